@@ -1,0 +1,1 @@
+"""The backends. Each supplies the primitives of `base.Backend`."""

@@ -1,0 +1,148 @@
+"""What a backend supplies, and the compositions that it gets for free.
+
+Primitives take checked arguments: plain strided tensors of a supported dtype on one device, with no
+lazy negation, no autograd history and at least one key. They never write an input.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+Operation = Literal[
+    "sort", "sort_by_key", "segmented_sort", "lexsort", "unique", "unique_consecutive"
+]
+
+
+class RunRequest(NamedTuple):
+    """The outputs wanted from a search for runs of equal keys."""
+
+    inverse: bool = False
+    counts: bool = False
+    index: bool = False
+    size: int | None = None
+    fill: int = 0
+    """The bits, as an unsigned integer, of the key that pads `values` up to `size`."""
+
+
+class Runs(NamedTuple):
+    """One entry per run, or `size` of them. All are 1-D, and int64 but for `values`."""
+
+    values: Tensor
+    inverse: Tensor | None
+    counts: Tensor | None
+    """Padded with 0."""
+    index: Tensor | None
+    """The input position of each run's first key, padded with -1."""
+    total: Tensor | None
+    """With `size`, the true number of runs as a 0-d tensor."""
+
+
+class Call(NamedTuple):
+    """A checked call, as `explain` hands it to a backend."""
+
+    operation: Operation
+    keys: tuple[Tensor, ...]
+    """One tensor, except for lexsort."""
+    dim: int | None = None
+    """Set for sort, and for unique along a dimension."""
+    values: bool = True
+    index_dtype: torch.dtype | None = torch.int64
+    payloads: tuple[Tensor, ...] = ()
+    segments: int = 0
+    request: RunRequest = RunRequest()
+
+
+class Route(NamedTuple):
+    """How a backend would serve a call."""
+
+    name: str
+    why: str
+    kernels: tuple[str, ...] = ()
+    """One line per launch, with its tile size."""
+    workspace_bytes: int | None = None
+    """None where the backend does not control its temporaries."""
+    tuning: str = "default"
+    """Where the tile shapes and thresholds came from."""
+
+
+class Backend(ABC):
+    name: str
+
+    @abstractmethod
+    def refusal(self, device: torch.device) -> str | None:
+        """Why this backend cannot run on `device`, and the mend; None if it can."""
+
+    def outruns_torch(self, operation: Operation, keys: Tensor, dim: int | None) -> bool:
+        """Whether `auto` should prefer this backend to torch's own kernels. On the hot path."""
+        return True
+
+    @abstractmethod
+    def describe(self, call: Call) -> Route:
+        """The route for `call`, without running anything."""
+
+    @abstractmethod
+    def sort(
+        self, keys: Tensor, dim: int, descending: bool, values: Tensor | None, indices: Tensor | None
+    ) -> None:
+        """Sort along `dim`, which is in `range(keys.ndim)`, into one output or both.
+
+        Outputs have the shape of `keys`, any strides, and share no memory with it. `indices` is
+        int64, or int32 where that fits.
+        """
+
+    @abstractmethod
+    def sort_segments(
+        self, keys: Tensor, offsets: Tensor, descending: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Sorted keys and int64 indices. Offsets on a GPU are unchecked: check them there."""
+
+    @abstractmethod
+    def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
+        """The runs of equal neighbours in 1-D `keys`. Zeros are equal; a NaN equals nothing.
+
+        `order`, int32 or int64, gives each key's input position; None means the identity. Waits
+        for the device once, or never with `request.size`.
+        """
+
+    def unique(self, keys: Tensor, request: RunRequest) -> Runs:
+        """The distinct values of 1-D `keys`, ascending."""
+        values = keys.new_empty(keys.shape)
+        order = None
+        if request.inverse or request.index:
+            order = keys.new_empty(keys.shape, dtype=narrowest_index_dtype(keys.numel()))
+        self.sort(keys, 0, False, values, order)
+        return self.find_runs(values, order, request)
+
+    def sort_by_key(
+        self, keys: Tensor, payloads: Sequence[Tensor], descending: bool
+    ) -> tuple[Tensor, ...]:
+        """1-D `keys` sorted, then each payload with its rows in that order."""
+        values = keys.new_empty(keys.shape)
+        order = keys.new_empty(keys.shape, dtype=narrowest_index_dtype(keys.numel()))
+        self.sort(keys, 0, descending, values, order)
+        return (values, *self.gather(payloads, order))
+
+    def gather(self, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:
+        """`payload[order]`, contiguous, for payloads of any dtype, rank and strides."""
+        raise NotImplementedError
+
+    def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+        """The int64 permutation that orders by the last of the 1-D `keys` first."""
+        raise NotImplementedError
+
+    def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+        """The 1-D `keys` packed by their measured ranges, as uint64 of shape (words, length).
+
+        Positions compare as for `lexsort`, on the last word first. Words that the ranges do not
+        need are left out, so this may wait for the device once. There is at least one word.
+        """
+        raise NotImplementedError
+
+
+def narrowest_index_dtype(length: int) -> torch.dtype:
+    return torch.int32 if length <= 2**31 else torch.int64

@@ -1,0 +1,1 @@
+"""Problem and device in, plan out: the only home of thresholds."""
