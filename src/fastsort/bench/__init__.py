@@ -1,0 +1,1 @@
+"""`python -m fastsort.bench`: checked timings beside torch, CuPy and CUB."""

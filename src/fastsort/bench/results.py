@@ -1,0 +1,117 @@
+"""A benchmark's results, and their versioned JSON form."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from fastsort.bench.errors import UsageError
+from fastsort.plan import stored
+
+FORMAT = stored.Format("fastsort benchmark results", version=1)
+
+FASTSORT = "fastsort"
+TRITON = "Triton"
+TORCH = "torch"
+PEERS = (TORCH, "CuPy", "CUB", "NumPy")
+"""The contenders that may count as a row's fastest peer: neither ours nor told the key range."""
+
+
+@dataclass
+class Timing:
+    seconds: list[float]
+    """One entry per sample: the time of one call."""
+    how: str = ""
+    """The route or recipe that was timed."""
+    peak_bytes: int | None = None
+    """Device memory at its highest, beyond the input and the outputs."""
+
+    def __post_init__(self) -> None:
+        if not self.seconds or not all(1e-12 < sample < 1e9 for sample in self.seconds):
+            raise ValueError("a timing needs samples, all positive and finite")
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    @property
+    def quartiles(self) -> tuple[float, float]:
+        if len(self.seconds) == 1:
+            return self.median, self.median
+        low, _, high = statistics.quantiles(self.seconds, method="inclusive")
+        return low, high
+
+    @property
+    def spread(self) -> float:
+        """Half the interquartile range, as a share of the median."""
+        low, high = self.quartiles
+        return (high - low) / 2 / self.median
+
+
+@dataclass
+class Row:
+    name: str
+    call: str
+    """The function and its input's dtype and shape. Only rows that agree here are compared."""
+    keys: int
+    timings: dict[str, Timing] = field(default_factory=dict)
+    """By contender, with the host's cost."""
+    replays: dict[str, Timing] = field(default_factory=dict)
+    """By contender, as CUDA graph replays."""
+    least_bytes: int = 0
+    """The input read once and the outputs written once."""
+    shrunk_from: int | None = None
+    """The workload's own number of keys, where fewer were timed."""
+    target: float | None = None
+    failures: dict[str, str] = field(default_factory=dict)
+    """Wrong results and errors that fail the benchmark, by contender."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Why a contender has no time here, or what to know about its time."""
+    facts: dict[str, str] = field(default_factory=dict)
+    """Anything else that `compare` should show when it differs, such as bytes sent."""
+
+    def speedup(self, over: str | None = TORCH, of: str = FASTSORT) -> float | None:
+        if over is None or over not in self.timings or of not in self.timings:
+            return None
+        return self.timings[over].median / self.timings[of].median
+
+    @property
+    def fastest_peer(self) -> str | None:
+        timed = [peer for peer in PEERS if peer in self.timings]
+        return min(timed, key=lambda peer: self.timings[peer].median, default=None)
+
+
+@dataclass
+class Report:
+    environment: dict[str, str]
+    rows: list[Row]
+    copy_bytes_per_second: float | None = None
+    """Bytes read plus bytes written by a plain copy, in the same run."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Contenders that could not run at all, and why."""
+    unfinished: list[str] = field(default_factory=list)
+    """Workloads that were asked for and not reached."""
+
+    def __post_init__(self) -> None:
+        if len({row.name for row in self.rows}) < len(self.rows):
+            raise ValueError("two rows share a name")
+
+    @property
+    def card(self) -> str:
+        return self.environment.get("card", "an unknown device")
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.environment.get("device") == "cuda"
+
+
+def save(report: Report, path: Path) -> None:
+    FORMAT.write(path, asdict(report))
+
+
+def load(path: Path) -> Report:
+    try:
+        return FORMAT.read(path, Report)
+    except stored.UnreadableFile as error:
+        raise UsageError(str(error)) from None
