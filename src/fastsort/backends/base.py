@@ -13,33 +13,16 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from fastsort.compose.gather import take_rows
+from fastsort.compose.lexsort import sort_by_words
+from fastsort.compose.packing import pack_orders, stack_orders
+from fastsort.compose.rows import consecutive_rows, unique_rows
+from fastsort.compose.runs import RunRequest as RunRequest
+from fastsort.compose.runs import Runs as Runs
+
 Operation = Literal[
     "sort", "sort_by_key", "segmented_sort", "lexsort", "unique", "unique_consecutive"
 ]
-
-
-class RunRequest(NamedTuple):
-    """The outputs wanted from a search for runs of equal keys."""
-
-    inverse: bool = False
-    counts: bool = False
-    index: bool = False
-    size: int | None = None
-    fill: int = 0
-    """The bits, as an unsigned integer, of the key that pads `values` up to `size`."""
-
-
-class Runs(NamedTuple):
-    """One entry per run, or `size` of them. All are 1-D, and int64 but for `values`."""
-
-    values: Tensor
-    inverse: Tensor | None
-    counts: Tensor | None
-    """Padded with 0."""
-    index: Tensor | None
-    """The input position of each run's first key, padded with -1."""
-    total: Tensor | None
-    """With `size`, the true number of runs as a 0-d tensor."""
 
 
 class Call(NamedTuple):
@@ -87,7 +70,12 @@ class Backend(ABC):
 
     @abstractmethod
     def sort(
-        self, keys: Tensor, dim: int, descending: bool, values: Tensor | None, indices: Tensor | None
+        self,
+        keys: Tensor,
+        dim: int,
+        descending: bool,
+        values: Tensor | None,
+        indices: Tensor | None,
     ) -> None:
         """Sort along `dim`, which is in `range(keys.ndim)`, into one output or both.
 
@@ -129,11 +117,11 @@ class Backend(ABC):
 
     def gather(self, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:
         """`payload[order]`, contiguous, for payloads of any dtype, rank and strides."""
-        raise NotImplementedError
+        return [take_rows(payload, order) for payload in payloads]
 
     def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         """The int64 permutation that orders by the last of the 1-D `keys` first."""
-        raise NotImplementedError
+        return sort_by_words(self, keys, descending)
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         """The 1-D `keys` packed by their measured ranges, as uint64 of shape (words, length).
@@ -141,7 +129,15 @@ class Backend(ABC):
         Positions compare as for `lexsort`, on the last word first. Words that the ranges do not
         need are left out, so this may wait for the device once. There is at least one word.
         """
-        raise NotImplementedError
+        return pack_orders(stack_orders(keys, descending))
+
+    def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        """The distinct rows of 2-D `rows`, ascending. Here `values` is 2-D and contiguous."""
+        return unique_rows(self, rows, request)
+
+    def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        """The runs of equal neighbouring rows of 2-D `rows`, in the form of `unique_rows`."""
+        return consecutive_rows(self, rows, request)
 
 
 def narrowest_index_dtype(length: int) -> torch.dtype:

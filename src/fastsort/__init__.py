@@ -1,0 +1,34 @@
+"""Exact, stable `sort` and `unique` for torch, built for NVIDIA GPUs."""
+
+from importlib import import_module
+from typing import Any
+
+from fastsort.dispatch import use_backend
+from fastsort.distinct import unique, unique_consecutive
+from fastsort.explaining import explain
+from fastsort.keyed import lexsort, sort_by_key
+from fastsort.segmented import segmented_sort
+from fastsort.sorting import argsort, msort, sort, sort_values
+
+__all__ = [
+    "argsort",
+    "explain",
+    "lexsort",
+    "msort",
+    "segmented_sort",
+    "sort",
+    "sort_by_key",
+    "sort_values",
+    "unique",
+    "unique_consecutive",
+    "use_backend",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load on first use what would slow down `import fastsort`."""
+    if name == "distributed":
+        return import_module("fastsort.distributed")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fastsort")
+    raise AttributeError(f"module 'fastsort' has no attribute {name!r}")

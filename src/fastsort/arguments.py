@@ -1,0 +1,109 @@
+"""The checks that the public functions share. Errors have torch's types."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastsort.compose.keys import bits_of
+
+KEY_DTYPES = (
+    torch.bool,
+    *(torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.uint8, torch.uint16, torch.uint32, torch.uint64),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+)
+_KEY_DTYPES = frozenset(KEY_DTYPES)
+_ALIASES = {"axis": "dim", "x": "input", "a": "input", "x1": "input"}
+
+
+def resolve_aliases(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Accept the NumPy spellings of keywords, as torch's built-in functions do."""
+    resolved = {_ALIASES.get(name, name): value for name, value in kwargs.items()}
+    if len(resolved) < len(kwargs):
+        raise TypeError(f"two of the keywords {', '.join(kwargs)} mean the same: pass only one")
+    return resolved
+
+
+def check_keys(keys: Tensor, name: str = "input") -> None:
+    check_tensor(keys, name)
+    if keys.dtype not in _KEY_DTYPES:
+        raise NotImplementedError(
+            f"{name} has dtype {keys.dtype}, which cannot be sorted: convert it to bool, an "
+            "integer type, float16, bfloat16, float32 or float64"
+        )
+
+
+def check_tensor(tensor: Tensor, name: str) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(
+            f"{name} must be a tensor, not {type(tensor).__name__} (NumPy and CuPy arrays work "
+            "too, if all the arguments are of one kind)"
+        )
+    if tensor.layout is not torch.strided or tensor.is_nested:
+        raise NotImplementedError(f"{name} is sparse or nested: convert it to a dense tensor")
+
+
+def check_vector(tensor: Tensor, name: str) -> None:
+    if tensor.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, but has shape {tuple(tensor.shape)}")
+
+
+def check_same_device(tensor: Tensor, name: str, keys: Tensor) -> None:
+    if tensor.device != keys.device:
+        raise RuntimeError(
+            f"{name} is on {tensor.device} but the keys are on {keys.device}: move it there"
+        )
+
+
+def as_integer(value: Any, name: str) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    return operator.index(value)
+
+
+def as_dim(dim: int, ndim: int) -> int:
+    """`dim` counted from the front. A 0-d tensor counts as 1-D."""
+    if type(dim) is not int:
+        dim = as_integer(dim, "dim")
+    ndim = ndim or 1
+    if not -ndim <= dim < ndim:
+        raise IndexError(
+            f"Dimension out of range (expected dim to be in range of [{-ndim}, {ndim - 1}], "
+            f"but got {dim})"
+        )
+    return dim % ndim
+
+
+def check_flag(value: bool, name: str) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be a bool, not {type(value).__name__}")
+
+
+def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:
+    if index_dtype is torch.int64:
+        return
+    if index_dtype is not torch.int32:
+        raise ValueError(f"index_dtype must be torch.int32 or torch.int64, not {index_dtype!r}")
+    if keys.ndim and keys.shape[dim] > 2**31:
+        raise ValueError(
+            f"index_dtype=torch.int32 cannot index {keys.shape[dim]} keys: use torch.int64"
+        )
+
+
+def fill_bits(fill_value: float, dtype: torch.dtype) -> int:
+    """The bits of `fill_value` as a key, as an unsigned integer."""
+    if not dtype.is_floating_point:
+        limits = None if dtype is torch.bool else torch.iinfo(dtype)
+        lowest, highest = (limits.min, limits.max) if limits else (0, 1)
+        # As in torch.full, -1 stands for the largest value of an unsigned type.
+        if limits and not dtype.is_signed:
+            lowest = -highest
+        if not lowest <= fill_value <= highest or fill_value != int(fill_value):
+            raise ValueError(f"fill_value must be a value of {dtype}, not {fill_value}")
+        return int(fill_value) % (1 << 8 * dtype.itemsize)
+    key = torch.tensor(fill_value, dtype=dtype, device="cpu")
+    return int(bits_of(key)) % (1 << 8 * dtype.itemsize)

@@ -1,0 +1,1 @@
+"""Algorithms built from torch's elementwise operators and a backend's primitives."""

@@ -1,0 +1,51 @@
+"""Keys as integers: their raw bits, and their place in the order."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+"""The signed integer type of each width in bytes."""
+
+INFINITY_BITS = {
+    torch.float16: 0x7C00,
+    torch.bfloat16: 0x7F80,
+    torch.float32: 0x7F80_0000,
+    torch.float64: 0x7FF0_0000_0000_0000,
+}
+
+
+def bits_of(keys: Tensor) -> Tensor:
+    """A view as signed integers, which every torch operator takes and moves unchanged."""
+    return keys.view(SIGNED[keys.element_size()])
+
+
+def order_of(keys: Tensor, descending: bool = False) -> Tensor:
+    """Signed integers of the keys' width that ascend as the keys sort. May be a view of `keys`.
+
+    Zeros tie. NaNs tie, above infinity.
+    """
+    order = bits_of(keys)
+    limits = torch.iinfo(order.dtype)
+    if keys.is_floating_point():
+        infinity = INFINITY_BITS[keys.dtype]
+        magnitude = (order & limits.max).clamp_(max=infinity + 1)
+        # As signed integers, the negative numbers are exactly the bits up to those of -inf.
+        order = torch.where(order <= limits.min + infinity, -magnitude, magnitude)
+    elif not keys.dtype.is_signed and keys.dtype != torch.bool:
+        order = order ^ limits.min
+    return ~order if descending else order
+
+
+def differ(left: Tensor, right: Tensor) -> Tensor:
+    """Where keys are distinct. Zeros are equal; a NaN equals nothing."""
+    if not left.is_floating_point():
+        return bits_of(left) != bits_of(right)
+    return left != right
+
+
+def signed_bits(bits: int, dtype: torch.dtype) -> int:
+    """Unsigned `bits` as the element of `bits_of` that holds them."""
+    sign = 1 << (8 * dtype.itemsize - 1)
+    return (bits ^ sign) - sign

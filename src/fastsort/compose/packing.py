@@ -1,0 +1,57 @@
+"""Many keys as few 64-bit words, in a number of launches that does not grow with the keys.
+
+Keys are the rows of a matrix, least significant first, as for `numpy.lexsort`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fastsort.compose.keys import bits_of, order_of
+
+
+def stack_orders(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+    """The order of each 1-D key, as the rows of a signed integer matrix."""
+    dtype = keys[0].dtype
+    if len(set(descending)) == 1 and all(key.dtype == dtype for key in keys):
+        return order_of(torch.stack([bits_of(key) for key in keys]).view(dtype), descending[0])
+    return torch.stack([order_of(key, flag) for key, flag in zip(keys, descending, strict=True)])
+
+
+def pack_orders(orders: Tensor, words: int | None = None) -> Tensor:
+    """Signed integer rows, each cut to the bits that its range needs and laid end to end.
+
+    The result is uint64. With `words`, an upper bound, it has that many rows and nothing waits for
+    the device; otherwise it has as few as the ranges need.
+    """
+    orders = orders.long()
+    lowest = orders.amin(1, keepdim=True)
+    fields = orders - lowest
+    # A span past 2^63 wraps to a negative number, which no arithmetic shift clears: 64 bits.
+    spans = orders.amax(1, keepdim=True) - lowest
+    widths = (spans >> torch.arange(64, device=orders.device)).count_nonzero(1)
+    ends = widths.cumsum(0)
+    if words is None:
+        words = max(1, -(-int(ends[-1]) // 64))
+    starts = ends - widths
+    word, shift = starts >> 6, (starts & 63).unsqueeze(1)
+    if words == 1:
+        return fields.bitwise_left_shift_(shift).sum(0, keepdim=True).view(torch.uint64)
+    # Fields share no bits, so adding them joins them. Only zeros are ever clamped.
+    packed = fields.new_zeros((words, fields.shape[1]))
+    packed.index_add_(0, word.clamp(max=words - 1), fields << shift)
+    carried = fields.bitwise_right_shift_(63 - shift).bitwise_right_shift_(1)
+    carried &= ~(torch.full_like(shift, -1) << shift)
+    packed.index_add_(0, (word + 1).clamp_(max=words - 1), carried)
+    return packed.view(torch.uint64)
+
+
+def join_fields(fields: Tensor, width: int) -> Tensor:
+    """Rows of int64 in `range(2**width)`, as many to a uint64 word as fit."""
+    per_word = min(64 // width, fields.shape[0])
+    fields = torch.nn.functional.pad(fields, (0, 0, 0, -fields.shape[0] % per_word))
+    shifts = torch.arange(0, per_word * width, width, device=fields.device).unsqueeze(1)
+    return (fields.unflatten(0, (-1, per_word)) << shifts).sum(1).view(torch.uint64)

@@ -1,0 +1,95 @@
+"""The distinct rows of a matrix: `unique` and `unique_consecutive` along a dimension.
+
+Each route reduces a row to one integer code, finds the runs of the codes, and gathers the rows.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from fastsort.compose.keys import bits_of, order_of
+from fastsort.compose.lexsort import condense
+from fastsort.compose.runs import RunRequest, Runs, pad_rows, run_heads
+from fastsort.plan.compose import ALL_PAIRS_BYTES, ALL_PAIRS_ROWS, FEW_KEYS
+
+if TYPE_CHECKING:
+    from fastsort.backends.base import Backend
+
+
+def unique_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
+    """`Backend.unique_rows`."""
+    count, width = rows.shape
+    of_codes = request._replace(index=True, fill=0)
+    may_wait = request.size is None or rows.is_cpu
+    if width <= FEW_KEYS:
+        keys = rows.unbind(1)[::-1]
+    elif compares_all_pairs(count, width, rows.device):
+        keys = (ranks_by_all_pairs(order_of(rows)),)
+    else:
+        if may_wait and count > 1:
+            runs = _unique_by_keys(backend, rows[:, :FEW_KEYS].unbind(1)[::-1], of_codes, True)
+            if count == (runs.values.shape[0] if runs.total is None else int(runs.total)):
+                return _with_rows(backend, rows, runs, request)
+        keys = condense(backend, order_of(rows).flip(1).t(), may_wait).unbind()
+    if rows.is_floating_point():
+        # Rows that tie hold their NaNs in the same places, so a last key can part them.
+        positions = torch.arange(count, device=rows.device)
+        keys = (positions * rows.isnan().any(1), *keys)
+    return _with_rows(backend, rows, _unique_by_keys(backend, keys, of_codes, may_wait), request)
+
+
+def consecutive_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
+    """The runs of equal neighbouring rows."""
+    runs = backend.find_runs(run_heads(rows).cumsum(0), None, request._replace(index=True, fill=0))
+    return _with_rows(backend, rows, runs, request)
+
+
+def compares_all_pairs(count: int, width: int, device: torch.device) -> bool:
+    """Whether to spend arithmetic, of which a GPU has plenty, to save launches."""
+    return (
+        device.type != "cpu"
+        and count <= ALL_PAIRS_ROWS
+        and count * count * width <= ALL_PAIRS_BYTES
+    )
+
+
+def ranks_by_all_pairs(orders: Tensor) -> Tensor:
+    """For each row of signed integers, how many rows are smaller."""
+    # argmax gives the first of equal maxima: the first column that differs, or else column 0.
+    deciding = (orders.unsqueeze(1) != orders).view(torch.uint8).argmax(2)
+    mine = orders.gather(1, deciding)
+    return (mine > mine.t()).sum(1)
+
+
+def _unique_by_keys(
+    backend: Backend, keys: tuple[Tensor, ...], request: RunRequest, may_wait: bool
+) -> Runs:
+    """The runs of positions that tie on every key. NaNs tie here, and `values` means nothing."""
+    if len(keys) == 1 and not keys[0].is_floating_point():
+        return backend.unique(keys[0], request)
+    if may_wait:
+        words = backend.pack(keys, (False,) * len(keys))
+        if words.shape[0] == 1:
+            return backend.unique(words[0], request)
+        keys, table = words.unbind(), bits_of(words).t()
+    else:
+        table = torch.stack([order_of(k) if k.is_floating_point() else bits_of(k) for k in keys], 1)
+    order = backend.lexsort(keys, (False,) * len(keys))
+    (ascending,) = backend.gather((table,), order)
+    return backend.find_runs(run_heads(ascending).cumsum(0), order, request)
+
+
+def _with_rows(backend: Backend, rows: Tensor, runs: Runs, request: RunRequest) -> Runs:
+    """The runs of codes, with the first row of each as its value."""
+    first = runs.index
+    assert first is not None
+    if request.size is None:
+        (values,) = backend.gather((rows,), first)
+    elif request.size == 0:
+        values = rows.new_empty((0, rows.shape[1]))
+    else:
+        values = pad_rows(backend.gather((rows,), first.clamp(min=0))[0], first < 0, request.fill)
+    return runs._replace(values=values, index=first if request.index else None)

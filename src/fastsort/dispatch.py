@@ -1,0 +1,132 @@
+"""Which backend serves a call."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+
+import torch
+from torch import Tensor
+
+from fastsort.backends.base import Backend, Operation
+from fastsort.backends.torch import torch_backend
+
+_MODULES = {
+    "cuda": "cuda",
+    "triton": "triton",
+    "numpy": "numpy",
+    "torch": "torch",
+    "emulator": "cuda",
+}
+BACKEND_NAMES = ("auto", *_MODULES)
+_PREFERENCES = {"cuda": ("cuda", "triton"), "cpu": ("numpy",)}
+_TORCH = torch_backend()
+
+
+class _Choice(threading.local):
+    name = os.environ.get("FASTSORT_BACKEND") or "auto"
+
+
+_choice = _Choice()
+
+
+@contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Serve this thread's calls with one backend, which raises where it cannot.
+
+    The names are auto, cuda, triton, numpy, torch and, in a development build, emulator.
+    The environment variable FASTSORT_BACKEND, read at import, sets the default.
+    """
+    _check_name(name, "name")
+    previous, _choice.name = _choice.name, name
+    try:
+        yield
+    finally:
+        _choice.name = previous
+
+
+def requested_name() -> str:
+    """The name in force in this thread, which may be auto."""
+    return _choice.name
+
+
+def choose(operation: Operation, keys: Tensor, dim: int | None) -> Backend:
+    """The backend for a call with at least one key. On the hot path."""
+    name = _choice.name
+    if name != "auto":
+        return _named(name, keys.device)
+    backend = _preferred(keys.device)
+    return backend if backend.outruns_torch(operation, keys, dim) else _TORCH
+
+
+def check_device(device: torch.device) -> None:
+    """Refuse as `choose` would, for a call so small that it needs no backend."""
+    if _choice.name != "auto":
+        _named(_choice.name, device)
+
+
+def reason_for(backend: Backend, device: torch.device) -> str:
+    """Why `choose` gave `backend`."""
+    if _choice.name != "auto":
+        return "it was asked for by name"
+    preferred, refusals = _first_able(device)
+    if backend is not preferred:
+        verdict = f"torch is at least as fast as the {preferred.name} backend on this call"
+    else:
+        verdict = f"it is the fastest that runs on {device}"
+    return "; ".join((verdict, *refusals))
+
+
+@cache
+def load(name: str) -> Backend:
+    """The backend of that name, imported on first use."""
+    module = import_module(f"fastsort.backends.{_MODULES[name]}")
+    backend: Backend = getattr(module, f"{name}_backend")()
+    return backend
+
+
+@cache
+def refusal(name: str, device: torch.device) -> str | None:
+    """Why the backend of that name cannot run on `device`; None if it can."""
+    try:
+        backend = load(name)
+    except ImportError as error:
+        return f"it failed to import ({error}): reinstall fastsort"
+    return backend.refusal(device)
+
+
+@cache
+def _named(name: str, device: torch.device) -> Backend:
+    _check_name(name, "FASTSORT_BACKEND")
+    if cause := refusal(name, device):
+        raise RuntimeError(f"fastsort's {name} backend cannot run on {device}: {cause}")
+    return load(name)
+
+
+def _first_able(device: torch.device) -> tuple[Backend, list[str]]:
+    refusals: list[str] = []
+    for name in _PREFERENCES.get(device.type, ()):
+        cause = refusal(name, device)
+        if cause is None:
+            return load(name), refusals
+        refusals.append(f"the {name} backend cannot run on {device}: {cause}")
+    return _TORCH, refusals
+
+
+@cache
+def _preferred(device: torch.device) -> Backend:
+    backend, refusals = _first_able(device)
+    if refusals and device.type == "cuda":
+        message = f"fastsort falls back to its slower {backend.name} backend, as "
+        warnings.warn(message + "; and ".join(refusals), RuntimeWarning, stacklevel=2)
+    return backend
+
+
+def _check_name(name: str, argument: str) -> None:
+    if name not in BACKEND_NAMES:
+        raise ValueError(f"{argument} must be one of {', '.join(BACKEND_NAMES)}, not {name!r}")

@@ -1,0 +1,105 @@
+"""The unique family."""
+
+from __future__ import annotations
+
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastsort import eager, ops
+from fastsort.arguments import as_dim, as_integer, check_flag, check_keys
+from fastsort.entry import is_plain, public
+
+
+@public
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+    *,
+    return_index: bool = False,
+    size: int | None = None,
+    fill_value: float = 0,
+) -> Any:
+    """`torch.unique`: the distinct values, or slices along `dim`, always ascending.
+
+    After the values come those of these that are asked for: the inverse, the counts, each value's
+    first position, and, with `size`, the true number of distinct values. `size` fixes the length
+    of the outputs, so that the host never waits for the device: values are padded with
+    `fill_value`, counts with 0 and positions with -1, or all are cut short.
+
+    Each NaN is distinct and comes last. Zeros merge into the first one seen.
+    """
+    check_flag(sorted, "sorted")
+    return _unique(input, False, dim, return_inverse, return_counts, return_index, size, fill_value)
+
+
+@public
+def unique_consecutive(
+    input: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+    *,
+    return_index: bool = False,
+    size: int | None = None,
+    fill_value: float = 0,
+) -> Any:
+    """`torch.unique_consecutive`: the first of each run of equal values, or slices along `dim`.
+
+    The other arguments and outputs are those of `unique`.
+    """
+    return _unique(input, True, dim, return_inverse, return_counts, return_index, size, fill_value)
+
+
+def check_unique(
+    input: Tensor, dim: int | None, inverse: bool, counts: bool, index: bool, size: int | None
+) -> tuple[int | None, int | None]:
+    """Check the arguments. Return `dim` counted from the front, and `size` as an int."""
+    check_keys(input)
+    check_flag(inverse, "return_inverse")
+    check_flag(counts, "return_counts")
+    check_flag(index, "return_index")
+    if dim is not None:
+        if input.ndim == 0:
+            raise IndexError(f"dim is {dim}, but input has no dimensions: leave dim unset")
+        dim = as_dim(dim, input.ndim)
+        if any(length == 0 for other, length in enumerate(input.shape) if other != dim):
+            raise RuntimeError(
+                f"the slices of shape {tuple(input.shape)} along dim {dim} are empty, so unique "
+                "cannot be applied: only the dimension that dim selects may have size 0"
+            )
+    if size is not None:
+        if not isinstance(size, torch.SymInt) and type(size) is not int:
+            size = as_integer(size, "size")
+        if size < 0:
+            raise ValueError(f"size must be 0 or more, not {size}")
+    return dim, size
+
+
+def _as_number(value: Any) -> float:
+    if isinstance(value, (int, float)):
+        return value
+    if not isinstance(value, Real):
+        raise TypeError(f"fill_value must be a real number, not {type(value).__name__}")
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def _unique(
+    input: Tensor,
+    consecutive: bool,
+    dim: int | None,
+    inverse: bool,
+    counts: bool,
+    index: bool,
+    size: int | None,
+    fill_value: float,
+) -> Any:
+    dim, size = check_unique(input, dim, inverse, counts, index, size)
+    run = eager.unique if is_plain(input) else ops.unique
+    outputs = run(input, consecutive, dim, inverse, counts, index, size, _as_number(fill_value))
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -1,0 +1,147 @@
+"""Checked calls on tensors that hold real memory: settle shapes, allocate, call a backend.
+
+The public functions come here directly when they can, and through a registered operator otherwise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fastsort.arguments import fill_bits
+from fastsort.backends.base import Operation, RunRequest
+from fastsort.compose.keys import bits_of, order_of
+from fastsort.compose.lexsort import condense
+from fastsort.compose.packing import stack_orders
+from fastsort.compose.runs import no_runs
+from fastsort.compose.segments import check_offsets
+from fastsort.dispatch import check_device, choose
+from fastsort.plan.compose import FEW_KEYS
+
+
+def is_trivial_sort(keys: Tensor, dim: int) -> bool:
+    return keys.numel() < 2 or keys.shape[dim] == 1
+
+
+def sort_into(
+    keys: Tensor, dim: int, descending: bool, values: Tensor | None, indices: Tensor | None
+) -> None:
+    if not is_trivial_sort(keys, dim):
+        choose("sort", keys, dim).sort(keys, dim, descending, values, indices)
+        return
+    check_device(keys.device)
+    if values is not None:
+        bits_of(values).copy_(bits_of(keys))
+    if indices is not None:
+        indices.zero_()
+
+
+def sort(
+    keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    values, indices = torch.empty_like(keys), torch.empty_like(keys, dtype=index_dtype)
+    sort_into(keys, dim, descending, values, indices)
+    return values, indices
+
+
+def argsort(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> Tensor:
+    indices = torch.empty_like(keys, dtype=index_dtype)
+    sort_into(keys, dim, descending, None, indices)
+    return indices
+
+
+def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
+    values = torch.empty_like(keys)
+    sort_into(keys, dim, descending, values, None)
+    return values
+
+
+def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> list[Tensor]:
+    if keys.shape[0] < 2:
+        check_device(keys.device)
+        return [each.clone(memory_format=torch.contiguous_format) for each in (keys, *payloads)]
+    filled = [payload for payload in payloads if payload.numel()]
+    if not filled:
+        moved = iter((sort_values(keys, 0, descending),))
+    else:
+        moved = iter(choose("sort_by_key", keys, None).sort_by_key(keys, filled, descending))
+    return [next(moved) if t.numel() else t.new_empty(t.shape) for t in (keys, *payloads)]
+
+
+def segmented_sort(keys: Tensor, offsets: Tensor, descending: bool) -> tuple[Tensor, Tensor]:
+    length = keys.shape[0]
+    if offsets.is_cpu or length == 0:
+        check_offsets(offsets, length)
+    if length == 0:
+        check_device(keys.device)
+        return keys.new_empty(length), keys.new_empty(length, dtype=torch.int64)
+    return choose("segmented_sort", keys, None).sort_segments(keys, offsets, descending)
+
+
+def lexsort(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+    """`keys` is several 1-D tensors, or one 2-D tensor whose rows are the keys."""
+    first = keys[0]
+    length = first.shape[-1]
+    if length < 2:
+        check_device(first.device)
+        return first.new_zeros(length, dtype=torch.int64)
+    backend = choose("lexsort", first[0] if first.ndim == 2 else first, None)
+    if len(descending) > FEW_KEYS:
+        orders = _orders(first, descending) if first.ndim == 2 else stack_orders(keys, descending)
+        keys = condense(backend, orders, may_wait=first.is_cpu).unbind()
+        descending = (False,) * len(keys)
+    elif first.ndim == 2:
+        keys = first.unbind()
+    return backend.lexsort(keys, descending)
+
+
+def _orders(matrix: Tensor, descending: Sequence[bool]) -> Tensor:
+    if len(set(descending)) == 1:
+        return order_of(matrix, descending[0])
+    # Row by row, as a mask copied from the host could not be captured in a CUDA graph.
+    rows = zip(order_of(matrix), order_of(matrix, True), descending, strict=True)
+    return torch.stack([down if flag else up for up, down, flag in rows])
+
+
+def unique(
+    input: Tensor,
+    consecutive: bool,
+    dim: int | None,
+    inverse: bool,
+    counts: bool,
+    index: bool,
+    size: int | None,
+    fill_value: float,
+) -> list[Tensor]:
+    """The values, then each other output that is asked for."""
+    operation: Operation = "unique_consecutive" if consecutive else "unique"
+    fill = 0 if size is None else fill_bits(fill_value, input.dtype)
+    request = RunRequest(inverse, counts, index, size, fill)
+    if input.ndim == 1:
+        keys, dim = input, None
+    else:
+        keys = input.reshape(-1) if dim is None else input.movedim(dim, 0)
+    if keys.shape[0] == 0:
+        check_device(keys.device)
+        runs = no_runs(keys, request)
+    elif dim is None:
+        backend = choose(operation, keys, None)
+        if consecutive:
+            runs = backend.find_runs(keys, None, request)
+        else:
+            runs = backend.unique(keys, request)
+    else:
+        backend = choose(operation, input, dim)
+        if consecutive:
+            runs = backend.consecutive_rows(keys.flatten(1), request)
+        else:
+            runs = backend.unique_rows(keys.flatten(1), request)
+        runs = runs._replace(values=runs.values.unflatten(1, keys.shape[1:]))
+    outputs = [output for output in runs if output is not None]
+    if dim:
+        outputs[0] = outputs[0].movedim(0, dim)
+    elif dim is None and inverse and keys is not input:
+        outputs[1] = outputs[1].view(input.shape)
+    return outputs

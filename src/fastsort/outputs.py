@@ -1,0 +1,114 @@
+"""The `out=` argument, with torch's rules."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fastsort import eager
+from fastsort.arguments import check_same_device, check_tensor
+
+
+def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys: Tensor) -> None:
+    for output, dtype in zip(outputs, dtypes, strict=True):
+        check_tensor(output, "out")
+        if output.dtype != dtype:
+            raise RuntimeError(f"Expected out tensor to have dtype {dtype}, but got {output.dtype}")
+        check_same_device(output, "out", keys)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (keys, *outputs)):
+        raise RuntimeError(
+            "functions with out=... arguments don't support automatic differentiation, but one of "
+            "the arguments requires grad: leave out unset, or detach that argument"
+        )
+
+
+def sort_to(
+    keys: Tensor, dim: int, descending: bool, values: Tensor | None, indices: Tensor | None
+) -> None:
+    """Sort into the caller's plain tensors, which may need resizing or share memory with `keys`."""
+    outputs = [output for output in (values, indices) if output is not None]
+    for output in outputs:
+        _check_writable(output)
+    if any(_share_memory(output, keys) for output in outputs if output.shape == keys.shape):
+        for output in outputs:
+            _check_no_partial_overlap(output, keys)
+        keys = keys.clone()
+    elif any(_share_storage(output, keys) for output in outputs if output.shape != keys.shape):
+        keys = keys.clone()  # Resizing may grow the output over them.
+    for output in outputs:
+        _resize(output, keys)
+    if values is not None and indices is not None and _surely_overlap(values, indices):
+        raise RuntimeError("the two tensors of out share memory: pass separate tensors")
+    eager.sort_into(keys, dim, descending, values, indices)
+    # Autograd must learn of the write, or it would use a saved tensor that has changed.
+    torch.autograd.graph.increment_version(outputs)
+
+
+def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    """Fill `out=` by operators that can be traced."""
+    for output, result in zip(outputs, results, strict=True):
+        if output.shape != result.shape:
+            output.resize_(result.shape)
+        output.copy_(result)
+
+
+def _check_writable(output: Tensor) -> None:
+    if output.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError("out is an inference tensor: write it in inference mode, or clone it")
+    strides = output.stride()
+    if 0 in strides and output.numel():
+        if any(size > 1 and not stride for size, stride in zip(output.shape, strides, strict=True)):
+            raise RuntimeError(
+                "unsupported operation: more than one element of out refers to a single memory "
+                "location. Please clone() it first"
+            )
+
+
+def _check_no_partial_overlap(output: Tensor, keys: Tensor) -> None:
+    same = output.data_ptr() == keys.data_ptr() and output.stride() == keys.stride()
+    if not same and output.dtype == keys.dtype and _surely_overlap(output, keys):
+        raise RuntimeError(
+            "unsupported operation: some elements of input and out refer to a single memory "
+            "location. Please clone() one of them first"
+        )
+
+
+def _resize(output: Tensor, keys: Tensor) -> None:
+    if output.shape == keys.shape:
+        return
+    if output.numel():
+        warnings.warn(
+            f"An output with one or more elements was resized since it had shape "
+            f"{list(output.shape)}, which does not match the required output shape "
+            f"{list(keys.shape)}. To reuse an out tensor t, call t.resize_(0) first.",
+            stacklevel=6,
+        )
+    strides = torch.empty_like(keys, device="meta").stride()
+    output.resize_(keys.shape).as_strided_(keys.shape, strides)
+
+
+def _extent(tensor: Tensor) -> int:
+    """The elements from the first that `tensor` holds to the last, gaps included."""
+    if tensor.is_contiguous():
+        return tensor.numel()
+    return 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+
+
+def _share_memory(left: Tensor, right: Tensor) -> bool:
+    """Whether the address ranges meet. Interleaved tensors count."""
+    distance = right.data_ptr() - left.data_ptr()
+    return -_extent(right) * right.itemsize < distance < _extent(left) * left.itemsize
+
+
+def _surely_overlap(left: Tensor, right: Tensor) -> bool:
+    return _share_memory(left, right) and (
+        left.data_ptr() == right.data_ptr()
+        or (_extent(left) == left.numel() and _extent(right) == right.numel())
+    )
+
+
+def _share_storage(left: Tensor, right: Tensor) -> bool:
+    return left.untyped_storage().data_ptr() == right.untyped_storage().data_ptr()

@@ -1,0 +1,39 @@
+"""Sorting the ragged segments of a vector."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.return_types import sort as SortResult
+
+from fastsort import eager, ops
+from fastsort.arguments import check_flag, check_keys, check_same_device, check_tensor, check_vector
+from fastsort.entry import is_plain, public
+
+
+def check_segmented_sort(input: Tensor, offsets: Tensor, descending: bool) -> None:
+    """Check all but the numbers in `offsets`, which may lie on a GPU."""
+    check_keys(input)
+    check_vector(input, "input")
+    check_tensor(offsets, "offsets")
+    check_vector(offsets, "offsets")
+    check_same_device(offsets, "offsets", input)
+    check_flag(descending, "descending")
+    if offsets.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"offsets must be int32 or int64, not {offsets.dtype}")
+    if offsets.shape[0] < 2 and (offsets.shape[0] == 0 or input.shape[0] > 0):
+        raise ValueError(
+            f"offsets must start at 0 and end at the length of input ({input.shape[0]}), "
+            f"but has {offsets.shape[0]} entries"
+        )
+
+
+@public
+def segmented_sort(input: Tensor, offsets: Tensor, descending: bool = False) -> SortResult:
+    """Sort each `input[offsets[i]:offsets[i + 1]]`, so that `values == input[indices]`.
+
+    `offsets` is int32 or int64, rises from 0 to `len(input)`, and may repeat.
+    """
+    check_segmented_sort(input, offsets, descending)
+    run = eager.segmented_sort if is_plain(input, offsets) else ops.segmented_sort
+    return SortResult(run(input, offsets, descending))

@@ -1,0 +1,104 @@
+"""Sorting along a dimension."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.return_types import sort as SortResult
+
+from fastsort import eager, ops
+from fastsort.arguments import as_dim, check_flag, check_index_dtype, check_keys
+from fastsort.entry import is_plain, public
+from fastsort.outputs import check_outputs, copy_to, sort_to
+
+
+def check_sort(
+    input: Tensor,
+    dim: int,
+    descending: bool = False,
+    stable: bool | None = None,
+    index_dtype: torch.dtype = torch.int64,
+) -> int:
+    """Check the arguments, and return `dim` counted from the front."""
+    check_keys(input)
+    check_flag(descending, "descending")
+    if stable is not None:
+        check_flag(stable, "stable")
+    dim = as_dim(dim, input.ndim)
+    check_index_dtype(index_dtype, input, dim)
+    return dim
+
+
+@public
+def sort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool | None = False,
+    out: tuple[Tensor, Tensor] | list[Tensor] | None = None,
+    index_dtype: torch.dtype = torch.int64,
+) -> SortResult:
+    """`torch.sort`, always stable: the sorted values, and their indices along `dim`.
+
+    NaNs tie with each other and rank above infinity. Values keep their exact bits.
+    """
+    dim = check_sort(input, dim, descending, stable, index_dtype)
+    if out is None:
+        run = eager.sort if is_plain(input) else ops.sort
+        return SortResult(run(input, dim, descending, index_dtype))
+    if not isinstance(out, (tuple, list)) or len(out) != 2:
+        raise TypeError("out must be a tuple of two tensors: (values, indices)")
+    check_outputs(out, (input.dtype, index_dtype), input)
+    if is_plain(input, *out):
+        sort_to(input, dim, descending, *out)
+    else:
+        copy_to(out, ops.sort(input, dim, descending, index_dtype))
+    result: SortResult = torch.return_types.sort_out(out)  # type: ignore[attr-defined]
+    return result
+
+
+@public
+def argsort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool | None = False,
+    out: Tensor | None = None,
+    index_dtype: torch.dtype = torch.int64,
+) -> Tensor:
+    """`sort(...).indices`, without writing the values."""
+    dim = check_sort(input, dim, descending, stable, index_dtype)
+    keys = input.detach() if input.requires_grad else input
+    if out is None:
+        run = eager.argsort if is_plain(keys) else ops.argsort
+        return run(keys, dim, descending, index_dtype)
+    check_outputs((out,), (index_dtype,), keys)
+    if is_plain(keys, out):
+        sort_to(keys, dim, descending, None, out)
+    else:
+        copy_to((out,), (ops.argsort(keys, dim, descending, index_dtype),))
+    return out
+
+
+@public
+def sort_values(input: Tensor, dim: int = -1, descending: bool = False) -> Tensor:
+    """`sort(...).values`. No index is made or moved, unless a gradient needs it."""
+    dim = check_sort(input, dim, descending)
+    run = eager.sort_values if is_plain(input) else ops.sort_values
+    return run(input, dim, descending)
+
+
+@public
+def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`torch.msort`: the values, sorted along the first dimension."""
+    if out is None:
+        return sort_values(input, 0)
+    check_sort(input, 0)
+    check_outputs((out,), (input.dtype,), input)
+    if is_plain(input, out):
+        sort_to(input, 0, False, out, None)
+    else:
+        copy_to((out,), (ops.sort_values(input, 0, False),))
+    return out

@@ -1,0 +1,105 @@
+"""Settings for every test, and the `backend` fixture."""
+
+import os
+from collections import Counter
+from typing import NamedTuple
+
+import hypothesis
+import pytest
+import torch
+
+# Triton reads this when it is first imported.
+if not torch.cuda.is_available():
+    os.environ.setdefault("TRITON_INTERPRET", "1")
+
+import fastsort
+from fastsort import dispatch
+
+hypothesis.settings.register_profile(
+    "fastsort",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("fastsort")
+
+GPU = torch.device("cuda", 0)
+CPU = torch.device("cpu")
+BEST_DEVICE = GPU if torch.cuda.is_available() else CPU
+PRIMITIVES = (
+    *("sort", "sort_segments", "sort_by_key", "lexsort", "find_runs"),
+    *("unique", "unique_rows", "consecutive_rows"),
+)
+
+
+class BackendUnderTest(NamedTuple):
+    name: str
+    device: torch.device
+
+    def __str__(self):
+        return f"{self.name}-{self.device.type}"
+
+    @property
+    def refusal(self):
+        if self.device == GPU and not torch.cuda.is_available():
+            return "there is no GPU"
+        return dispatch.refusal(self.name, self.device)
+
+    @property
+    def thinning(self):
+        """A simulated backend takes one in this many of a test's cases."""
+        return {"emulator-cpu": 2, "triton-cpu": 12}.get(str(self), 1)
+
+    def sample(self, cases):
+        """All of `cases`, or on a simulated backend a seeded sample of them."""
+        cases = list(cases)
+        chosen = torch.randperm(len(cases), generator=torch.Generator().manual_seed(len(cases)))
+        return [cases[i] for i in sorted(chosen[:: self.thinning].tolist())]
+
+
+BACKENDS = (
+    BackendUnderTest("cuda", GPU),
+    BackendUnderTest("emulator", CPU),
+    BackendUnderTest("triton", BEST_DEVICE),
+    BackendUnderTest("numpy", CPU),
+    BackendUnderTest("torch", CPU),
+    BackendUnderTest("torch", GPU),
+)
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """Counts the calls that each backend, by name, is given."""
+    counter = Counter()
+
+    def counting(primitive):
+        def counted(self, *args, **kwargs):
+            counter[self.name] += 1
+            return primitive(self, *args, **kwargs)
+
+        return counted
+
+    usable = {type(dispatch.load(each.name)) for each in BACKENDS if each.refusal is None}
+    for kind, name, primitive in [(k, n, getattr(k, n)) for k in usable for n in PRIMITIVES]:
+        monkeypatch.setattr(kind, name, counting(primitive))
+    return counter
+
+
+@pytest.fixture(params=BACKENDS, ids=str)
+def backend(request, served):
+    """Each backend that this machine has, in force through `use_backend`: `.name`, `.device`.
+
+    The test fails unless that backend ran, and no other did.
+    """
+    if request.param.refusal is not None:
+        pytest.skip(f"backend {request.param}: {request.param.refusal}")
+    with fastsort.use_backend(request.param.name):
+        yield request.param
+    assert set(served) == {request.param.name}, f"the calls went to {dict(served)}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    for each in BACKENDS:
+        state = "available" if each.refusal is None else f"skipped, as {each.refusal}"
+        terminalreporter.write_line(f"backend {each}: {state}")
