@@ -1,0 +1,9 @@
+"""The CPU backend, built on NumPy's vectorised sorts."""
+
+from fastsort.backends.numpy.backend import NumpyBackend
+
+_BACKEND = NumpyBackend()
+
+
+def numpy_backend() -> NumpyBackend:
+    return _BACKEND

@@ -1,0 +1,194 @@
+"""Stable orders from NumPy's unstable sort.
+
+A word holds a code above the key's position. Words are distinct, so every sort of them is stable.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsort.backends.numpy.arrays import Array
+from fastsort.backends.numpy.threads import pieces, share
+from fastsort.plan import cpu
+
+# Wide words are sorted as doubles, for which AVX2 has min and max. 62 bits above this bias are all
+# positive, normal and finite, so they order as integers do in any floating-point mode.
+WIDE_BITS = 62
+_WIDE_BIAS = 1 << 52
+_NARROW_BITS = 31
+
+_NETWORKS = {2: ((0, 1),), 3: ((0, 1), (1, 2), (0, 1)), 4: ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2))}
+
+
+class _Layout(NamedTuple):
+    """From the top, a word holds the group, `(code >> dropped_bits) - base` and the position."""
+
+    narrow: bool
+    base: int
+    dropped_bits: int
+    code_bits: int
+    position_bits: int
+
+
+def sort_rows(rows: Array, threads: int) -> None:
+    """Sort each row of a contiguous matrix in place. Only a lone row uses threads."""
+    count, length = rows.shape
+    if length in _NETWORKS and count > 1:
+        # NumPy's cost per row would outweigh the comparisons.
+        columns = list(rows.T)
+        for left, right in _NETWORKS[length]:
+            pair = columns[left], columns[right]
+            columns[left], columns[right] = np.minimum(*pair), np.maximum(*pair)
+        for place, column in enumerate(columns):
+            rows[:, place] = column
+    elif count == 1 and threads > 1 and not _has_frequent_value(rows[0]):
+        _sort_in_parts(rows[0], threads)
+    else:
+        rows.sort()
+
+
+def _has_frequent_value(row: Array) -> bool:
+    """NumPy's partition is up to 20 times slower on such a row, and its sort is faster."""
+    sample = np.sort(row[:: len(row) // 509 | 1])
+    gap = len(sample) // 32 + 1
+    return bool((sample[gap:] == sample[:-gap]).any())
+
+
+def _sort_in_parts(row: Array, threads: int) -> None:
+    lower = threads // 2
+    middle = len(row) * lower // threads
+    row.partition(middle)
+    parts = [(row[None, :middle], lower), (row[None, middle:], threads - lower)]
+    share(lambda part: sort_rows(*part), parts, 2)
+
+
+def extremes(codes: Array, threads: int) -> tuple[int, int]:
+    found = share(
+        lambda piece: (int(codes[piece].min()), int(codes[piece].max())),
+        pieces(len(codes), 4 * cpu.PIECE_KEYS),
+        threads,
+    )
+    return min(low for low, _ in found), max(high for _, high in found)
+
+
+def stable_order(codes: Array, length: int, threads: int, groups: Array | None = None) -> Array:
+    """The positions in flat `codes` that sort each stretch of `length` stably.
+
+    With `groups`, which are int64 and never fall, keys also stay within their group.
+    """
+    if _in_order(codes, length, groups):
+        return np.arange(len(codes))
+    layout = _choose_layout(codes, groups, threads)
+    if layout is None:
+        return _order_by_merging(codes, length, groups)
+    words = _pack(codes, groups, layout, threads)
+    sort_rows((words if layout.narrow else words.view(np.float64)).reshape(-1, length), threads)
+    tied = _tied_with_next(words, length, layout, threads) if layout.dropped_bits else None
+    mask = (1 << layout.position_bits) - 1
+    share(
+        lambda piece: np.bitwise_and(words[piece], mask, out=words[piece]),
+        pieces(len(words)),
+        threads,
+    )
+    if tied is not None:
+        _settle_ties(words, tied, codes, layout.dropped_bits, threads)
+    return words
+
+
+def _in_order(codes: Array, length: int, groups: Array | None) -> bool:
+    # The first few keys of most inputs settle it.
+    for stop in (64, len(codes)):
+        head = codes[:stop]
+        falls = head[1:] < head[:-1]
+        falls[length - 1 :: length] = False
+        if groups is not None:
+            falls &= groups[1:stop] == groups[: len(falls)]
+        if falls.any():
+            return False
+    return True
+
+
+def _choose_layout(codes: Array, groups: Array | None, threads: int) -> _Layout | None:
+    """None where positions and groups leave too little room for the codes."""
+    low, high = extremes(codes, threads)
+    position_bits = (len(codes) - 1).bit_length()
+    taken = position_bits + (0 if groups is None else int(groups[-1]).bit_length())
+    if taken > WIDE_BITS - 2:
+        return None
+    range_bits = (high - low).bit_length()
+    dropped = max(0, taken + range_bits - WIDE_BITS)
+    if taken + ((high >> dropped) - (low >> dropped)).bit_length() > WIDE_BITS:
+        dropped += 1
+    code_bits = ((high >> dropped) - (low >> dropped)).bit_length()
+    narrow = not dropped and taken + code_bits <= _NARROW_BITS
+    return _Layout(narrow, low >> dropped, dropped, code_bits, position_bits)
+
+
+@lru_cache
+def _positions(count: int, narrow: bool) -> Array:
+    return np.arange(count, dtype=np.int32 if narrow else np.int64)
+
+
+def _pack(codes: Array, groups: Array | None, layout: _Layout, threads: int) -> Array:
+    positions = _positions(cpu.PIECE_KEYS, layout.narrow)
+    words = np.empty(len(codes), positions.dtype)
+    origin = (0 if layout.narrow else _WIDE_BIAS) - (layout.base << layout.position_bits)
+    half = 1 << (8 * words.itemsize - 1)
+
+    def pack(piece: slice) -> None:
+        # Steps on the way may wrap around; the finished word fits.
+        part = words[piece]
+        part[...] = codes[piece]
+        if layout.dropped_bits:
+            part >>= layout.dropped_bits
+        if groups is not None:
+            part += groups[piece] << layout.code_bits
+        part <<= layout.position_bits
+        part += positions[: len(part)]
+        part += (origin + piece.start + half) % (2 * half) - half
+
+    share(pack, pieces(len(codes)), threads)
+    return words
+
+
+def _tied_with_next(words: Array, length: int, layout: _Layout, threads: int) -> Array:
+    """Where only its position tells a sorted word from the next in its row."""
+    tied = np.empty(len(words), np.bool_)
+
+    def compare(piece: slice) -> None:
+        np.less(words[piece] ^ words[1:][piece], 1 << layout.position_bits, out=tied[piece])
+
+    share(compare, pieces(len(words) - 1), threads)
+    tied[length - 1 :: length] = False
+    return tied
+
+
+def _settle_ties(order: Array, tied: Array, codes: Array, dropped_bits: int, threads: int) -> None:
+    """Reorder each run of tied words by the bits that their words had no room for."""
+
+    def misordered(piece: slice) -> bool:
+        ties = np.flatnonzero(tied[piece])
+        return bool(
+            (codes.take(order[piece].take(ties)) > codes.take(order[1:][piece].take(ties))).any()
+        )
+
+    # Most ties are between equal keys, which are in order already.
+    if not tied.any() or not any(share(misordered, pieces(len(order) - 1), threads)):
+        return
+    continues = np.roll(tied, 1)
+    members = np.flatnonzero(tied | continues)
+    groups = np.cumsum(~continues.take(members), dtype=np.int64)
+    positions = order.take(members)
+    remainders = codes.take(positions)
+    remainders &= (1 << dropped_bits) - 1
+    threads = min(threads, cpu.threads_for(len(members)))
+    order[members] = positions.take(stable_order(remainders, len(members), threads, groups))
+
+
+def _order_by_merging(codes: Array, length: int, groups: Array | None) -> Array:
+    if groups is None:
+        groups = np.arange(len(codes)) // length
+    return np.lexsort((codes, groups))

@@ -1,0 +1,182 @@
+"""The numpy backend's own routes. tests/api holds it to the contract, like every backend."""
+
+import itertools
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tests.support import (
+    DTYPES,
+    FLOATS,
+    KINDS,
+    assert_same,
+    bits,
+    make_keys,
+    name_of,
+    reference_segmented_sort,
+    reference_sort,
+    reference_unique,
+)
+
+import fastsort
+from fastsort.backends.numpy import runs, words
+from fastsort.plan import cpu
+
+every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
+
+
+@pytest.fixture(autouse=True)
+def on_numpy(served):
+    with fastsort.use_backend("numpy"):
+        yield
+    assert set(served) == {"numpy"}
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """A few hundred keys then make many pieces, for an odd number of threads."""
+    monkeypatch.setattr(cpu, "PIECE_KEYS", 64)
+    monkeypatch.setattr(cpu, "threads_for", lambda keys: 3 if keys > 200 else 1)
+
+
+def calls_of(monkeypatch, module, name):
+    calls, original = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *args: calls.append(args) or original(*args))
+    return calls
+
+
+def check_sorts(keys, dim=-1):
+    for descending in (False, True):
+        values, indices = reference_sort(keys, dim, descending)
+        assert_same(fastsort.sort(keys, dim, descending), (values, indices))
+        assert_same(fastsort.sort_values(keys, dim, descending), values)
+
+
+def check_unique(keys, **options):
+    expected = reference_unique(keys, **options)
+    assert_same(fastsort.unique(keys, True, True, True, return_index=True, **options), expected)
+    counted = fastsort.unique(keys, return_counts=True, **options)
+    assert_same(counted, (expected[0], expected[2], *expected[4:]))
+
+
+@every_dtype
+def test_rows_of_every_kind_across_pieces_and_threads(small_pieces, dtype):
+    shapes = [(601,), (2, 301), (9, 40), (70, 2), (50, 3), (40, 4), (30, 5)]
+    for kind, shape in itertools.product(KINDS, shapes):
+        check_sorts(make_keys(kind, shape, dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=name_of)
+def test_long_rows_with_the_shipped_thresholds(monkeypatch, dtype):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    keys = make_keys("uniform", 2 * cpu.KEYS_PER_THREAD + 77, dtype)
+    split = calls_of(monkeypatch, words, "_sort_in_parts")
+    check_sorts(keys)
+    check_unique(keys)
+    assert split
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 70), (7, 1, 6, 5), (1, 90, 1), (2, 2, 2, 33)], ids=str)
+def test_blocks_cover_any_dim_and_strides(small_pieces, shape):
+    keys = make_keys("special", (*shape, 2), torch.float32)[..., 1]
+    for dim in range(len(shape)):
+        check_sorts(keys, dim)
+        check_sorts(keys.transpose(0, -1), dim)
+        values = torch.zeros(*shape, 2)
+        indices = torch.zeros(*shape, 3, dtype=torch.int32)
+        fastsort.sort(keys, dim, out=(values[..., 0], indices[..., 1]), index_dtype=torch.int32)
+        assert_same((values[..., 0], indices[..., 1].long()), reference_sort(keys, dim))
+        assert not bits(values)[..., 1].any()
+        assert not indices[..., ::2].any()
+
+
+@pytest.mark.parametrize("shape", [(700,), (5, 12), (300, 2)], ids=str)
+def test_keys_that_differ_only_in_bits_that_a_word_drops(small_pieces, monkeypatch, shape):
+    keys = make_keys("narrow", shape, torch.int64)
+    keys.view(-1)[::7] = 2**63 - 1
+    keys.view(-1)[3::11] = -(2**63)
+    settled = calls_of(monkeypatch, words, "_settle_ties")
+    check_sorts(keys)
+    assert settled
+
+
+@pytest.mark.parametrize("word_bits", [9, 16, 24])
+@pytest.mark.parametrize("dtype", [torch.int16, torch.float32, torch.uint64], ids=name_of)
+def test_positions_that_crowd_out_the_keys(monkeypatch, word_bits, dtype):
+    """Narrower words stand for rows of billions of keys."""
+    monkeypatch.setattr(words, "WIDE_BITS", word_bits)
+    merged = calls_of(monkeypatch, words, "_order_by_merging")
+    for kind in ("uniform", "special"):
+        check_sorts(make_keys(kind, (2, 250), dtype))
+    assert bool(merged) or word_bits > 9
+
+
+@settings(max_examples=150)
+@given(low=st.integers(-(2**63), 2**63 - 1), width=st.integers(0, 64), slack=st.integers(-1, 1))
+def test_ranges_at_the_edge_of_each_word_size(low, width, slack):
+    high = min(low + max(0, 2**width + slack), 2**63 - 1)
+    middle = (low + high) // 2
+    keys = torch.tensor([high, max(low, high - 1), middle, min(high, low + 1), low, high, low, low])
+    check_sorts(keys)
+    check_unique(keys)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+def test_denormals_survive_flush_to_zero(dtype):
+    keys = make_keys("special", 400, dtype)
+    expected_sort, expected_unique = reference_sort(keys), reference_unique(keys)[0]
+    torch.set_flush_denormal(True)
+    try:
+        results = fastsort.sort(keys), fastsort.unique(keys)
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same(results, (expected_sort, expected_unique))
+
+
+@every_dtype
+def test_segments_in_batches_and_alone(small_pieces, dtype):
+    lengths = torch.tensor([0, 3, 1, 0, 0, 60, 1, 64, 65, 2, 400, 0, 30, 30, 30, 1, 0])
+    offsets = torch.cat((lengths.new_zeros(1), lengths.cumsum(0)))
+    for kind, descending in itertools.product(("uniform", "sorted", "special"), (False, True)):
+        keys = make_keys(kind, int(offsets[-1]), dtype)
+        assert_same(
+            fastsort.segmented_sort(keys, offsets.int() if descending else offsets, descending),
+            reference_segmented_sort(keys, offsets, descending),
+        )
+
+
+@every_dtype
+def test_runs_across_pieces(small_pieces, dtype):
+    for kind, size in itertools.product(("uniform", "few", "narrow", "special"), (None, 0, 3, 900)):
+        keys = make_keys(kind, 800, dtype)
+        check_unique(keys, size=size, fill_value=1)
+        keys = bits(keys[:20]).repeat_interleave(torch.arange(20) ** 2 // 3).view(dtype)
+        assert_same(
+            fastsort.unique_consecutive(keys, True, True, return_index=True, size=size),
+            reference_unique(keys, consecutive=True, size=size),
+        )
+
+
+@pytest.mark.parametrize("dtype", [d for d in DTYPES[1:] if d not in FLOATS], ids=name_of)
+def test_counting_at_both_ends_and_the_middle_of_a_dtype(small_pieces, monkeypatch, dtype):
+    counted = calls_of(monkeypatch, runs, "count_keys")
+    limits = torch.iinfo(dtype)
+    steps = torch.randint(12, (500,), generator=torch.Generator().manual_seed(0)).tolist()
+    for low in (limits.min, (limits.min + limits.max) // 2 - 5, limits.max - 11):
+        check_unique(torch.tensor([low + step for step in steps], dtype=dtype))
+    assert len(counted) == 6
+
+
+def test_misaligned_keys():
+    keys = make_keys("uniform", 300, torch.float64)
+    shifted = torch.frombuffer(bytearray(1) + keys.numpy().tobytes(), dtype=keys.dtype, offset=1)
+    assert shifted.data_ptr() % 8
+    assert_same(fastsort.sort(shifted), reference_sort(keys))
+    assert_same(fastsort.unique(shifted), reference_unique(keys)[0])
+
+
+def test_inputs_and_outputs_can_still_be_resized():
+    keys = make_keys("normal", 300, torch.float32)
+    for tensor in (*fastsort.sort(keys), *fastsort.unique(keys, True, True, True), keys):
+        assert tensor.resize_(5000).numel() == 5000
