@@ -16,6 +16,12 @@ _LARGEST_FILE = 64 << 20
 _KINDS = {dict: "an object", list: "a list", str: "text", int: "a whole number", float: "a number"}
 
 
+def cache_folder() -> Path:
+    if chosen := os.environ.get("FASTSORT_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fastsort")
+
+
 class UnreadableFile(ValueError):
     """The message names the file and says what is wrong with it."""
 
@@ -63,6 +69,8 @@ class Format(NamedTuple):
 
 def _convert(value: Any, kind: Any, where: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
+    if kind is object:
+        return value
     if origin is UnionType:
         return None if value is None else _convert(value, arguments[0], where)
     is_record = dataclasses.is_dataclass(kind)

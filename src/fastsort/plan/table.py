@@ -1,20 +1,44 @@
-"""Which tuning applies to a card."""
+"""Which tuning applies to a card: the defaults, or what `python -m fastsort.bench tune` saved."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+import os
+import re
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
-from fastsort.plan.tuning import Card, Tuning
+from fastsort.plan import stored
+from fastsort.plan.tuning import KNOBS, Card, Tuning
+
+_FORMAT = stored.Format("a fastsort tuning table", version=1)
 
 _overrides: dict[str, int] = {}
 revision = 0
 """Changes whenever `tuning_for` may answer differently, so that cached plans are dropped."""
 
 
+@dataclass
+class _Table:
+    card: dict[str, str]
+    tuning: dict[str, object]
+    """Checked knob by knob, as another release may have knobs of kinds unknown here."""
+
+
 def tuning_for(card: Card) -> tuple[Tuning, str]:
     """The tuning, and a phrase that says where it came from."""
-    return Tuning()._replace(**_overrides), "overridden" if _overrides else "default"
+    measured = _load(card)
+    if _overrides:
+        source = "overridden"
+    elif measured:
+        rest = "" if len(measured) == len(KNOBS) else f" for {', '.join(measured)}, else default"
+        source = f"measured ({path_for(card)}){rest}"
+    else:
+        source = "default"
+    return Tuning()._replace(**measured | _overrides), source
 
 
 @contextmanager
@@ -29,3 +53,60 @@ def override(**fields: int) -> Iterator[None]:
     finally:
         _overrides = previous
         revision += 1
+
+
+def path_for(card: Card) -> Path:
+    name = re.sub(r"[^a-z0-9]+", "-", card.name.lower()).strip("-")
+    return stored.cache_folder() / "tuning" / f"{name}-{card.multiprocessors}sm.json"
+
+
+def saved(card: Card) -> dict[str, int]:
+    """The knobs that have been measured on this card."""
+    return dict(_load(card))
+
+
+def save(card: Card, measured: Mapping[str, int]) -> None:
+    _FORMAT.write(path_for(card), {"card": _identity(card), "tuning": dict(measured)})
+    reload()
+
+
+def reload() -> None:
+    global revision
+    _load.cache_clear()
+    revision += 1
+
+
+@functools.cache
+def _load(card: Card) -> dict[str, int]:
+    """A bad table only costs speed, so it warns, once, and the sort goes on."""
+    path = path_for(card)
+    if not os.path.exists(path):
+        return {}
+    try:
+        table = _FORMAT.read(path, _Table)
+    except stored.UnreadableFile as error:
+        _warn(str(error))
+        return {}
+    for name, ours in _identity(card).items():
+        if table.card.get(name, ours) != ours:
+            _warn(f"{path} is for another card: its {name} is {table.card[name]!r}, not {ours!r}")
+            return {}
+    measured = {}
+    for name, knob in KNOBS.items():
+        if name not in table.tuning:
+            continue
+        value, allowed = table.tuning[name], sorted({Tuning._field_defaults[name], *knob.values})
+        if isinstance(value, int) and value in allowed:
+            measured[name] = value
+        else:
+            _warn(f"{path} sets {name} to {value!r:.40}, which is not one of {allowed}")
+    return measured
+
+
+def _identity(card: Card) -> dict[str, str]:
+    return {name: str(value) for name, value in card._asdict().items()}
+
+
+def _warn(problem: str) -> None:
+    mend = "delete the file or rerun `python -m fastsort.bench tune`"
+    warnings.warn(f"{problem}. fastsort uses its defaults instead: {mend}", RuntimeWarning, 2)

@@ -1,0 +1,53 @@
+"""fastsort, through its public functions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import fastsort
+from fastsort import dispatch
+from fastsort.bench.contenders.base import Contender, Recipe, Unavailable, need_gpu
+from fastsort.bench.workloads import Job
+
+
+@dataclass
+class Fastsort(Contender):
+    name: str
+    backend: str
+    ours = True
+
+    def probe(self, device: torch.device) -> dict[str, str]:
+        if self.backend == "triton":
+            need_gpu(device)
+            if os.environ.get("TRITON_INTERPRET") == "1":
+                raise Unavailable("TRITON_INTERPRET is set, and emulated time is not speed")
+        if self.backend != "auto" and (cause := dispatch.refusal(self.backend, device)):
+            raise Unavailable(cause)
+        return {}
+
+    def context(self) -> AbstractContextManager[object]:
+        return fastsort.use_backend(self.backend)
+
+    def recipes(self, job: Job, copies: Sequence[tuple[Tensor, ...]]) -> Iterator[Recipe]:
+        function = getattr(fastsort, job.function)
+        flags = {
+            "descending": job.descending,
+            "return_inverse": job.inverse,
+            "return_counts": job.counts,
+        }
+        options: dict[str, int] = {name: True for name, wanted in flags.items() if wanted}
+        if job.dim is not None:
+            options["dim"] = job.dim
+        plan = fastsort.explain(function, *copies[0], **options)
+        yield Recipe(
+            f"{plan.backend}: {plan.route.name}",
+            partial(function, **options),
+            capturable=job.function != "unique",
+        )

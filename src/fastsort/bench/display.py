@@ -1,0 +1,123 @@
+"""Tables for a terminal or a Markdown page. Cells are always plain text, never markup."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+
+class Table(NamedTuple):
+    title: str
+    rows: Sequence[dict[str, str]]
+    """Cells by column. A column that is empty throughout is left out."""
+    prose: tuple[str, ...] = ()
+    """Columns, besides the first, that hold words: aligned left, and wrapped if need be."""
+
+    @property
+    def columns(self) -> list[str]:
+        names = dict.fromkeys(name for row in self.rows for name in row)
+        return [name for name in names if any(row.get(name) for row in self.rows)]
+
+    def is_prose(self, column: str) -> bool:
+        return column in self.prose or column == self.columns[0]
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    unit, scale = next((u for u in (("s", 1), ("ms", 1e-3)) if seconds >= u[1]), ("µs", 1e-6))
+    return f"{figure(seconds / scale)} {unit}"
+
+
+def figure(value: float | None, suffix: str = "") -> str:
+    """About three significant digits, never with an exponent."""
+    if value is None:
+        return ""
+    return f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}{suffix}"
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def say(lines: Iterable[str], style: str = "", stderr: bool = False) -> None:
+    console = Console(stderr=stderr)
+    for line in lines:
+        console.print(Text(printable(line), style), soft_wrap=True)
+
+
+def show(table: Table) -> None:
+    if not table.rows:
+        return
+    grid = rich.table.Table(
+        box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for column in table.columns:
+        grid.add_column(
+            Text(printable(column)),
+            justify="left" if table.is_prose(column) else "right",
+            no_wrap=column not in table.prose,
+            overflow="fold",
+        )
+    for row in table.rows:
+        grid.add_row(*(Text(printable(row.get(column, ""))) for column in table.columns))
+    say(["", table.title], "bold")
+    console = Console()
+    if not console.is_terminal:
+        console.width = 160  # In a log, a row is better long than folded.
+    console.print(grid)
+
+
+def markdown(table: Table) -> str:
+    columns = table.columns
+    lines = [
+        map(escape_markdown, columns),
+        (":--" if table.is_prose(column) else "--:" for column in columns),
+        *([escape_markdown(row.get(column, "")) for column in columns] for row in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", printable(text))
+
+
+class Bar:
+    def __init__(self, progress: Progress, total: int) -> None:
+        self._progress, self._total, self._started = progress, total, 0
+        self._task = progress.add_task("starting", total=total)
+
+    def describe(self, text: str) -> None:
+        self._progress.update(self._task, description=printable(text), refresh=True)
+        if self._progress.disable:
+            say([text], stderr=True)
+
+    def start(self, text: str) -> None:
+        self._progress.update(self._task, completed=self._started)
+        self._started += 1
+        self.describe(f"[{self._started}/{self._total}] {text}" if self._progress.disable else text)
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Bar]:
+    """A bar on a terminal, and a line for each step elsewhere."""
+    console = Console(stderr=True)
+    with Progress(
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        auto_refresh=False,  # A drawing thread would compete with the calls being timed.
+        disable=not console.is_terminal,
+    ) as progress:
+        yield Bar(progress, total)

@@ -1,0 +1,84 @@
+"""The right answers, worked out on the input's device with none of fastsort's code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fastsort.bench.compositions import chain, segment_ids
+from fastsort.bench.inputs import bits
+from fastsort.bench.workloads import Job
+
+
+def expected(job: Job, keys: Tensor, *companions: Tensor) -> tuple[Tensor, ...]:
+    def argsort(keys: Tensor) -> Tensor:
+        return torch.argsort(keys, dim=job.axis, descending=job.descending, stable=True)
+
+    if job.function == "unique":
+        return _distinct(job, keys)
+    if job.function == "lexsort":
+        return (chain(argsort, _ranks(keys)),)
+    if job.function == "segmented_sort":
+        order = chain(
+            argsort, (_ranks(keys), segment_ids(companions[0], len(keys), job.descending))
+        )
+    else:
+        order = argsort(_ranks(keys))
+    values = bits(keys).gather(job.axis, order).view(keys.dtype)
+    if job.function == "sort_by_key":
+        return values, companions[0][order]
+    return {"argsort": (order,), "sort_values": (values,)}.get(job.function, (values, order))
+
+
+def difference(got: Sequence[Tensor], want: Sequence[Tensor]) -> str | None:
+    """Where the outputs first differ in any bit, or None."""
+    if len(got) != len(want):
+        return f"{len(got)} outputs, not {len(want)}"
+    for number, (ours, right) in enumerate(zip(got, want, strict=True)):
+        if (ours.dtype, ours.shape) != (right.dtype, right.shape):
+            return (
+                f"output {number} is {ours.dtype} {tuple(ours.shape)}, "
+                f"not {right.dtype} {tuple(right.shape)}"
+            )
+        if not torch.equal(bits(ours), bits(right)):
+            wrong = (bits(ours) != bits(right)).flatten()
+            return (
+                f"output {number} differs in {int(wrong.count_nonzero()):,} of {len(wrong):,} "
+                f"places, first at {int(wrong.view(torch.uint8).argmax()):,}"
+            )
+    return None
+
+
+def unstable_difference(
+    job: Job, keys: Tensor, got: Sequence[Tensor], want: Sequence[Tensor]
+) -> str | None:
+    """As `difference` for `sort`, but ties may come in any order."""
+    values, indices = got
+    gathered = bits(keys).gather(job.axis, indices)
+    return difference((_ranks(values), gathered), (_ranks(want[0]), bits(values)))
+
+
+def _ranks(keys: Tensor) -> Tensor:
+    """Signed integers in the contract's order: zeros tie, and NaNs tie above infinity."""
+    words = bits(keys)
+    limits = torch.iinfo(words.dtype)
+    if keys.is_floating_point():
+        magnitude = words & limits.max
+        return torch.where(words < 0, -magnitude, magnitude).masked_fill_(keys.isnan(), limits.max)
+    return words if keys.dtype.is_signed else words ^ limits.min
+
+
+def _distinct(job: Job, keys: Tensor) -> tuple[Tensor, ...]:
+    if job.inverse or job.counts or job.dim is not None:
+        # Only the suite asks for these, on signed integers, where torch keeps the contract.
+        outputs = torch.unique(
+            keys, return_inverse=job.inverse, return_counts=job.counts, dim=job.dim
+        )
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+    (values,) = expected(Job("sort_values"), keys.flatten())
+    comparable = values if values.is_floating_point() else bits(values)
+    heads = torch.ones_like(comparable, dtype=torch.bool)
+    heads[1:] = comparable[1:] != comparable[:-1]
+    return (bits(values)[heads].view(keys.dtype),)

@@ -1,0 +1,148 @@
+"""Times each knob's values on this card, and saves the winners for the plan."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
+
+from fastsort.bench import custom, inputs, summary
+from fastsort.bench.contenders.fastsort import Fastsort
+from fastsort.bench.display import Table, duration, progress_bar, say, show
+from fastsort.bench.results import Report, Row
+from fastsort.bench.suite import Session
+from fastsort.bench.workloads import Job, Workload
+from fastsort.plan import table
+from fastsort.plan.tuning import Card, Knob, Tuning
+
+_SMALLEST_GAIN = 0.01
+"""A GPU's spread can round to nothing, while its clocks drift by about this much between runs."""
+
+
+@dataclass
+class Variant(Fastsort):
+    fields: dict[str, int]
+    replans = True
+
+    @contextmanager
+    def context(self) -> Iterator[None]:
+        with super().context(), table.override(**self.fields):
+            yield
+
+
+class Standing(NamedTuple):
+    """One value against the default, over all of a knob's probes."""
+
+    time: float
+    spread: float
+
+    @property
+    def wins(self) -> bool:
+        return 1 - self.time > max(self.spread, _SMALLEST_GAIN)
+
+
+@dataclass
+class Tuner:
+    session: Session
+    card: Card
+    backend: str
+    most_keys: int | None = None
+    now: Callable[[], float] = time.monotonic
+
+    def run(self, knobs: Mapping[str, Knob], budget: float, save: bool) -> Report:
+        """One knob at a time, each with the earlier winners in force. Returns every timing."""
+        report = self.session.open_report([])
+        measured = table.saved(self.card)
+        deadline = self.now() + budget
+        shown = []
+        with progress_bar(sum(len(knob.probes) for knob in knobs.values())) as bar:
+            for name, knob in knobs.items():
+                default = Tuning._field_defaults[name]
+                values = sorted({default, *knob.values})
+                fields = Tuning()._asdict() | measured
+                variants = [Variant(str(v), self.backend, fields | {name: v}) for v in values]
+                rows = []
+                for workload in self._probes(knob):
+                    if self.now() < deadline:
+                        bar.start(f"{name}: {workload.call}")
+                        rows.append(self.session.measure(workload, variants))
+                        rows[-1].name = f"{name} {len(rows)}"
+                report.rows += rows
+                complete = len(rows) == len(knob.probes)
+                standings = rank(rows, values, default) if complete else {}
+                if standings:
+                    measured[name] = winner(standings, default)
+                    if save:
+                        table.save(self.card, measured)
+                if not complete:
+                    report.unfinished.append(name)
+                shown.append(_table(name, rows, values, default, standings))
+        for each in shown:
+            show(each)
+        return report
+
+    def _probes(self, knob: Knob) -> Iterator[Workload]:
+        for function, dtype, shape in knob.probes:
+            workload = custom.generated(Job(function), inputs.DTYPES[dtype], shape, "uniform")
+            yield self.session.fit(workload, self.most_keys)
+
+
+def rank(rows: Sequence[Row], values: Sequence[int], default: int) -> dict[int, Standing]:
+    """Only for values that were right on every probe; empty if the default was not."""
+    right = [value for value in values if all(str(value) in row.timings for row in rows)]
+    if not rows or default not in right:
+        return {}
+    standings = {}
+    for value in right:
+        pairs = [(row.timings[str(value)], row.timings[str(default)]) for row in rows]
+        standings[value] = Standing(
+            geometric_mean(ours.median / base.median for ours, base in pairs),
+            fmean(ours.spread + base.spread for ours, base in pairs),
+        )
+    return standings
+
+
+def winner(standings: Mapping[int, Standing], default: int) -> int:
+    winners = [value for value, standing in standings.items() if standing.wins]
+    return min(winners, key=lambda value: standings[value].time, default=default)
+
+
+def conclude(report: Report, card: Card, saved: bool) -> int:
+    say([""])
+    if report.unfinished:
+        names = " ".join(report.unfinished)
+        say([f"The budget ran out. For the rest, run: tune --only {names}"])
+    path = table.path_for(card)
+    say([f"The plan now reads {path}" if saved and path.exists() else "Nothing was saved."])
+    failures = summary.failures(report)
+    say(failures, "bold red")
+    return 1 if failures else 0
+
+
+def _table(
+    name: str,
+    rows: Sequence[Row],
+    values: Sequence[int],
+    default: int,
+    standings: Mapping[int, Standing],
+) -> Table:
+    def cell(row: Row, value: int) -> str:
+        timing = row.timings.get(str(value))
+        return f"{duration(timing.median)} ±{timing.spread:.0%}" if timing else "FAILED"
+
+    heads = {value: f"{value} (default)" if value == default else str(value) for value in values}
+    lines = [
+        {"probe": row.call + (" (shrunk)" if row.shrunk_from else "")}
+        | {head: cell(row, value) for value, head in heads.items()}
+        for row in rows
+    ]
+    if not standings:
+        return Table(f"{name}: undecided", lines, ("probe",))
+    against = {heads[value]: f"{each.time - 1:+.1%}" for value, each in standings.items()}
+    lines.append({"probe": "against the default"} | against)
+    best = winner(standings, default)
+    verdict = "keeps its default" if best == default else f"{best} wins by more than the spread"
+    return Table(f"{name}: {verdict}", lines, ("probe",))
