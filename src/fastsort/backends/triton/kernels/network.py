@@ -1,0 +1,70 @@
+"""A bitonic network on 32-bit words, at one instruction per word and stage.
+
+Triton gives each thread of a 1-D tensor the elements that differ in the top bits of their index.
+With 32 words a thread, a stage on one of the top five bits is a minimum and a maximum of two
+registers. So the network never compares across threads, as `tl.sort` does with shuffles: it rotates
+the index, one trip through shared memory, until the next five stages' bits are on top. Only speed
+depends on that layout.
+"""
+
+from __future__ import annotations
+
+import triton
+import triton.language as tl
+
+from fastsort.plan.triton import KEYS_PER_THREAD
+
+HELD = tl.constexpr(KEYS_PER_THREAD.bit_length() - 1)
+"""The index bits within a thread. Between levels, they are the lowest of a word's position."""
+
+
+@triton.jit
+def sort_groups(words: tl.tensor, levels: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
+    """Sort each group of `2**levels` neighbours among the `2**BITS` words."""
+    return _sort(_rotate(words, BITS - HELD), levels, BITS)
+
+
+@triton.jit
+def sort_all(words: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
+    """Sort all `2**BITS` words. Where each one starts is of no account, which saves a rotation."""
+    return _sort(words, BITS, BITS)
+
+
+@triton.jit
+def _sort(words: tl.tensor, levels: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
+    slot = tl.arange(0, 1 << BITS)
+    position = (slot >> (BITS - HELD)) | (slot << HELD) & ((1 << BITS) - 1)
+    for level in tl.static_range(1, BITS + 1):
+        if level <= levels:
+            # Runs that must descend are complemented instead, so that every stage ascends.
+            turn = (position >> level) & tl.where(level < levels, 1, 0)
+            if level > 1:
+                turn ^= (position >> (level - 1)) & 1
+            words ^= (-turn).to(words.dtype)
+            if level > HELD:
+                # Rotations stop at multiples of HELD, as each distinct one holds address registers.
+                words = _rotate(words, BITS + HELD - min(BITS, (level + HELD - 1) // HELD * HELD))
+                for low in tl.static_range((level - 1) // HELD * HELD, 0, -HELD):
+                    words = _exchange(words, min(BITS, low + HELD) - level, min(HELD, BITS - low))
+                    words = _rotate(words, min(HELD, BITS - low))
+            words = _exchange(words, HELD - level, HELD)
+    return _rotate(words, HELD)
+
+
+@triton.jit
+def _exchange(words: tl.tensor, FIRST: tl.constexpr, END: tl.constexpr) -> tl.tensor:
+    """One stage for each index bit from `FIRST` to `END`, counted from the top."""
+    COUNT: tl.constexpr = words.shape[0]
+    for bit in tl.static_range(max(0, FIRST), END):
+        halves = tl.reshape(words, (2**bit, 2, COUNT >> (bit + 1)))
+        low, high = tl.split(tl.permute(halves, (0, 2, 1)))
+        pairs = tl.join(tl.minimum(low, high), tl.maximum(low, high))
+        words = tl.reshape(tl.permute(pairs, (0, 2, 1)), (COUNT,))
+    return words
+
+
+@triton.jit
+def _rotate(words: tl.tensor, TOP: tl.constexpr) -> tl.tensor:
+    """Move the `TOP` highest bits of the index to its bottom."""
+    COUNT: tl.constexpr = words.shape[0]
+    return tl.reshape(tl.permute(tl.reshape(words, (2**TOP, COUNT >> TOP)), (1, 0)), (COUNT,))

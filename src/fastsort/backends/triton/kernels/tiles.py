@@ -1,0 +1,143 @@
+"""Sorting on chip: short rows and short segments, in one launch.
+
+A word is as many key bits as fit above a position, which makes the order stable. Wider keys take
+several rounds, lowest bits first: two rounds on 32-bit words cost less than one on 64-bit words.
+Only the bits of the tile's own range are sorted.
+"""
+
+from __future__ import annotations
+
+import triton
+import triton.language as tl
+
+from fastsort.backends.triton.kernels.keys import bit_length, order_of
+from fastsort.backends.triton.kernels.launch import kernel
+from fastsort.backends.triton.kernels.network import sort_groups
+
+
+@kernel
+def sort_rows(
+    keys: tl.tensor,
+    values: tl.tensor | None,
+    indices: tl.tensor | None,
+    rows: tl.int64,
+    length: tl.int64,
+    levels: tl.int32,
+    flip: tl.int32,
+    BITS: tl.constexpr,
+) -> None:
+    """Sort rows padded to `2**levels`, several to a program; or each tile of longer rows."""
+    program = tl.program_id(0).to(tl.int64)
+    row_tiles = ((length - 1) >> BITS) + 1
+    first_row = (program // row_tiles) << (BITS - levels)
+    skipped = (program % row_tiles) << BITS
+    start = first_row * length + skipped
+    width = tl.minimum(length - skipped, 1 << BITS).to(tl.int32)
+    size = tl.minimum(rows - first_row, 1 << (BITS - levels)).to(tl.int32) * width
+
+    source = _permutation(keys + start, None, width, size, levels, flip, BITS)
+    offset, real = _places(width, size, levels, BITS)
+    if values is not None:
+        moved = tl.gather(tl.load(keys + start + offset, real), source, 0)
+        tl.store(values + start + offset, moved, real)
+    if indices is not None:
+        tl.store(indices + start + offset, skipped + (source & ((1 << levels) - 1)), real)
+
+
+@kernel
+def sort_short_segments(
+    keys: tl.tensor,
+    values: tl.tensor,
+    indices: tl.tensor,
+    marks: tl.tensor,
+    spans: tl.tensor,
+    length: tl.int64,
+    flip: tl.int32,
+    BITS: tl.constexpr,
+) -> None:
+    """Sort together the short segments that start in one window of half a tile."""
+    WINDOW: tl.constexpr = 1 << (BITS - 1)
+    window = tl.program_id(0).to(tl.int64)
+    edge = window * WINDOW
+    start = tl.load(spans + 2 * window)
+    end = tl.load(spans + 2 * window + 1)
+    if end == 0:  # The offsets are bad.
+        return
+    start = tl.where(start == edge, edge, end)
+    end = length.to(tl.int64)
+    if edge + WINDOW < length:
+        # The segment across the next edge is ours if it starts before that edge and is short.
+        last_start = tl.load(spans + 2 * window + 2)
+        last_end = tl.load(spans + 2 * window + 3)
+        ours = (last_start < edge + WINDOW) & (last_end - last_start <= WINDOW)
+        end = tl.where(ours, last_end, last_start)
+    if start >= end:
+        return
+
+    size = (end - start).to(tl.int32)
+    source = _permutation(keys + start, marks + start, size, size, BITS, flip, BITS)
+    slot = tl.arange(0, 1 << BITS)
+    real = slot < size
+    tl.store(values + start + slot, tl.gather(tl.load(keys + start + slot, real), source, 0), real)
+    tl.store(indices + start + slot, start + source, real)
+
+
+@triton.jit
+def _places(
+    width: tl.tensor, size: tl.tensor, levels: tl.tensor, BITS: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """Each slot's offset in memory, and whether it holds a key rather than padding."""
+    slot = tl.arange(0, 1 << BITS)
+    column = slot & ((1 << levels) - 1)
+    offset = (slot >> levels) * width + column
+    return offset, (column < width) & (offset < size)
+
+
+@triton.jit
+def _permutation(
+    keys: tl.tensor,
+    marks: tl.tensor | None,
+    width: tl.tensor,
+    size: tl.tensor,
+    levels: tl.tensor,
+    flip: tl.tensor,
+    BITS: tl.constexpr,
+) -> tl.tensor:
+    """For each slot, the slot whose key belongs there. With `marks`, segments stay apart."""
+    offset, real = _places(width, size, levels, BITS)
+    order = order_of(tl.load(keys + tl.where(real, offset, 0)), flip)
+    lowest = tl.min(order)
+    key_bits = bit_length(tl.max(order) - lowest)
+    bits = key_bits
+    if marks is not None:
+        segment = tl.cumsum(1 - tl.load(marks + offset, real, other=1).to(tl.int32), 0) - 1
+        bits += bit_length(tl.max(segment))
+
+    slot = tl.arange(0, 1 << BITS)
+    columns = (1 << levels) - 1
+    source = slot
+    shift = 0
+    while shift < bits:
+        field = _field(order - lowest, shift, key_bits)
+        if marks is not None:
+            field |= (segment << tl.minimum(tl.maximum(key_bits - shift, 0), 31)) >> tl.maximum(
+                shift - key_bits, 0
+            )
+        # Padding starts last and ties with the largest field, so it stays last.
+        field = tl.gather(tl.where(real, field, -1), source, 0)
+        words = ((field << levels) | (slot & columns)).to(tl.uint32)
+        words = sort_groups(words, levels, BITS).to(tl.int32)
+        source = tl.gather(source, (words & columns) | (slot & ~columns), 0)
+        shift += 32 - levels
+    return source
+
+
+@triton.jit
+def _field(distance: tl.tensor, shift: tl.tensor, bits: tl.tensor) -> tl.tensor:
+    """Bits `shift` and up of an unsigned distance of `bits` bits."""
+    if distance.dtype == tl.int64:
+        unsigned = distance.to(tl.uint64)
+    else:
+        unsigned = distance.to(tl.uint32)
+    inside = shift < bits
+    return (unsigned >> tl.where(inside, shift, 0).to(tl.uint32)).to(tl.int32) & tl.where(inside, -1, 0)

@@ -1,0 +1,111 @@
+"""The tile shapes and route thresholds of the Triton backend. All are reasoned, not timed."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import ceil
+from typing import NamedTuple
+
+import torch
+
+KEYS_PER_THREAD = 16
+"""A sorting network keeps this many words in each thread, so five stages need no exchange."""
+TILE = 4096
+"""The keys of one program. A larger tile writes longer runs, but its network has more stages."""
+RADIX = 256
+"""Wider digits cost the network nothing, but would scatter runs shorter than a memory sector."""
+SHORT_SEGMENT = TILE // 2
+"""The segments up to this length that start within this many positions fit one tile."""
+
+STREAM_BLOCK = 2048
+STREAM_WARPS = 8
+"""The block of the kernels that only read and write."""
+SEARCH_BLOCK = 2048
+SEARCH_WARPS = 16
+"""The block of the kernels that search: many threads, as each waits on one load after another."""
+SURVEY_PROGRAMS = 1024
+TRANSPOSE_SIDE = 64
+TRANSPOSE_MIN_SIDE = 16
+"""A matrix narrower than this would leave most of each transposed tile empty."""
+
+
+class Limits(NamedTuple):
+    """Where one route ends and the next begins. They change speed and never results."""
+
+    tile_length: int = 2 * TILE
+    """The longest row that one program sorts."""
+    merge_length: int = 1 << 16
+    """Up to this length, merging tiles takes fewer instructions than four radix passes."""
+    launch_bound_keys: int = 1 << 19
+    """Per byte of key: up to this many keys, a radix sort's time is its launches."""
+    narrow_scan_tiles: int = 1024
+    """From this many tiles in a row, each scan program takes few digits, so that many run."""
+
+
+class Plan(NamedTuple):
+    """How contiguous rows are sorted."""
+
+    route: str
+    """One of tile, merge and radix."""
+    why: str
+    tile: int = TILE
+    ways: tuple[int, ...] = ()
+    """How many sorted runs each merge joins."""
+
+
+@lru_cache(maxsize=1024)
+def plan_rows(rows: int, length: int, dtype: torch.dtype, limits: Limits) -> Plan:
+    width, keys = dtype.itemsize, rows * length
+    if length <= limits.tile_length:
+        return Plan("tile", "a row fits one program", TILE if length <= TILE else 2 * TILE)
+    runs = -(-length // limits.tile_length)
+    if width > 1 and keys <= width * limits.launch_bound_keys:
+        # Wide merges spend instructions to save launches.
+        ways = merge_ways(runs, 8 if keys <= limits.launch_bound_keys else 4)
+        return Plan("merge", "there are too few keys to hide launches", limits.tile_length, ways)
+    if width > 2 and length <= limits.merge_length:
+        return Plan("merge", "a row is a few tiles", limits.tile_length, merge_ways(runs, 2))
+    return Plan("radix", "the rows are long")
+
+
+def merge_ways(runs: int, most: int) -> tuple[int, ...]:
+    """The fewest merges of at most `most` runs that join them all, as even as they can be."""
+    levels = 1
+    while most**levels < runs:
+        levels += 1
+    ways = []
+    while runs > 1:
+        ways.append(min(most, ceil(runs ** (1 / max(1, levels - len(ways))))))
+        runs = -(-runs // ways[-1])
+    return tuple(ways)
+
+
+def warps_for(tile: int) -> int:
+    return tile // (32 * KEYS_PER_THREAD)
+
+
+def radix_for(dtype: torch.dtype) -> int:
+    return 2 if dtype == torch.bool else RADIX
+
+
+def scan_shape(row_tiles: int, radix: int, limits: Limits) -> tuple[int, int]:
+    """The tiles and the digits that a scan program takes at a time."""
+    digits = min(radix, 4 if row_tiles >= limits.narrow_scan_tiles else 32)
+    return TILE // digits, digits
+
+
+def outruns_torch(operation: str, dtype: torch.dtype, keys: int, length: int, dense: bool) -> bool:
+    """Whether bytes, instructions and launches all favour Triton. A doubtful case goes to torch.
+
+    `dense` means that the `length` keys of each row lie side by side. docs/triton.md has the sums.
+    """
+    if keys < 1 << 18 or operation == "unique_consecutive":
+        return False
+    if operation == "segmented_sort":
+        return keys >= 1 << 21
+    if operation == "sort" and length <= 2 * TILE:
+        return keys >= 1 << 22 and dense and (length <= 1024 or length > TILE)
+    if dtype == torch.bool:
+        return keys >= 1 << 24
+    # These are usually of a narrow range, and torch makes eight passes whatever the range.
+    return operation == "lexsort" or dtype in (torch.int64, torch.uint64)
