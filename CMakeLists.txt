@@ -53,4 +53,5 @@ endif()
 
 if(FASTSORT_DEVELOPMENT)
   add_subdirectory(tests/emulator)
+  add_subdirectory(tests/gpu)
 endif()
