@@ -8,12 +8,14 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import toolkit
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "build/dev"
+EXTENSION = ROOT / f"src/fastsort/_cuda{sysconfig.get_config_var('EXT_SUFFIX')}"
 
 
 def architectures() -> str:

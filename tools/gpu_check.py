@@ -13,16 +13,14 @@ import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import toolkit
+from develop import EXTENSION, ROOT
 
-ROOT = Path(__file__).resolve().parents[1]
-EXTENSION = ROOT / f"src/fastsort/_cuda{sysconfig.get_config_var('EXT_SUFFIX')}"
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-rfE", "--tb=short", "-p", "no:cacheprovider")
 # The seconds that each stage is sure to get. It may also use whatever the later ones do not need.
 RESERVED_SECONDS = {"build": 0, "test": 80, "large": 35, "sanitize": 45, "bench": 150}
