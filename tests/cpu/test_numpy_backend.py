@@ -6,7 +6,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.support import (
+
+import fastsort
+from fastsort.backends.numpy import runs, words
+from fastsort.plan import cpu
+from support import (
     DTYPES,
     FLOATS,
     KINDS,
@@ -18,10 +22,6 @@ from tests.support import (
     reference_sort,
     reference_unique,
 )
-
-import fastsort
-from fastsort.backends.numpy import runs, words
-from fastsort.plan import cpu
 
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 

@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 import torch
 from torch import Tensor
 
-from fastsort.arguments import KEY_DTYPES, as_flag, check_keys, check_vector
+from fastsort.arguments import KEY_DTYPES, check_flag, check_keys, check_vector
 from fastsort.distributed.peers import Peers
 
 Local = TypeVar("Local")
@@ -65,6 +65,8 @@ def _checked_terms(
         raise TypeError(f"input must be a Tensor, not {type(input).__name__}")
     check_keys(input)
     check_vector(input, "input")
+    for name, value in flags.items():
+        check_flag(value, name)
     if input.device.type not in peers.transports:
         raise ValueError(
             f"input is on {input.device}, but group carries only "
@@ -75,7 +77,7 @@ def _checked_terms(
         "the dtype of input": input.dtype,
         "whether input is on the CPU": input.is_cpu,
         "whether a gradient is needed": function == "sort" and needs_gradient(input),
-        **{name: as_flag(value, name) for name, value in flags.items()},
+        **flags,
     }
 
 

@@ -47,8 +47,8 @@ def sort_among(peers: Peers, input: Tensor, descending: bool) -> torch.return_ty
         with peers.phase("finish"):
             # What arrives is in rank order, and in input order within ties.
             keys, arrivals = _sort_here(keys, descending)
-            indices = _sender_offsets(lengths, shipment, keys.device).add_(indices)
             indices = indices.index_select(0, arrivals)
+            indices = _sender_offsets(arrivals, lengths, shipment).add_(indices)
     if needs_gradient(input):
         journey = _Journey(peers, departures, shipment, arrivals)
         keys = _Sorted.apply(input, (keys,), journey)
@@ -61,14 +61,11 @@ def _sort_here(keys: Tensor, descending: bool) -> tuple[Tensor, Tensor]:
     return values, indices
 
 
-def _sender_offsets(lengths: list[int], shipment: Shipment, device: torch.device) -> Tensor:
-    """For each element that arrives, where its sender's input starts in the whole."""
-    starts = list(accumulate(lengths[:-1], initial=0))
-    offsets = torch.empty(sum(shipment.received), dtype=torch.int64, device=device)
-    # On a GPU, repeat_interleave would give each sender's whole stretch to one warp.
-    for stretch, start in zip(offsets.split(shipment.received), starts, strict=True):
-        stretch.fill_(start)
-    return offsets
+def _sender_offsets(arrivals: Tensor, lengths: list[int], shipment: Shipment) -> Tensor:
+    """For each position among the elements that arrived, where its sender's input starts."""
+    last_arrivals = arrivals.new_tensor([end - 1 for end in accumulate(shipment.received)])
+    starts = torch.tensor(list(accumulate(lengths[:-1], initial=0)), device=arrivals.device)
+    return starts.index_select(0, torch.searchsorted(last_arrivals, arrivals, out_int32=True))
 
 
 class _Journey(NamedTuple):

@@ -1,16 +1,54 @@
-"""When the numpy backend beats torch on a CPU, and how it divides its work."""
+"""When the numpy backend beats torch on a CPU, and how it divides its work.
+
+Timed on two AVX2 cores; benchmarks/cpu_sweep.py checks the choices on any machine.
+"""
 
 from __future__ import annotations
 
+import math
+from functools import cache
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from fastsort.backends.base import Call, Operation, Route
 
 PIECE_KEYS = 1 << 15
-KEYS_PER_THREAD = 1 << 16
+"""Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
+KEYS_PER_THREAD = 1 << 15
+"""Less work would not repay starting a thread."""
 MOST_THREADS = 8
-COUNTING_BINS = 1 << 20
+"""Threads queue for the GIL between NumPy calls, so more would add little. Reasoned, not timed."""
+
+_FEWEST_KEYS = 1 << 14
+"""Below this, torch sorts nearly ordered keys faster than Python can drive NumPy."""
+_FEWEST_SEGMENTED_KEYS = 1 << 11
+_SAFE_GAIN = 3.0
+"""The gain to expect on random keys so as not to lose on nearly ordered ones, where torch's merge
+sort is about this much faster and NumPy's quicksort is not."""
+_MOST_BINS = 1 << 20
+_SAMPLED_KEYS = 256
+
+_TORCH_GRAIN = 1 << 15
+"""torch gives each thread this many keys, and from here on it radix-sorts integer vectors."""
+_VECTOR_EXTENSIONS = frozenset(("AVX2", "X86_V3", "ASIMD"))
+_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+
+
+@cache
+def has_vector_sort() -> bool:
+    """Whether this NumPy sorts with SIMD instructions on this CPU. Without them it seldom wins."""
+    if np.lib.NumpyVersion(np.__version__) < "2.0.0":
+        return False
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    usable = (*extensions.get("baseline", ()), *extensions.get("found", ()))
+    return not _VECTOR_EXTENSIONS.isdisjoint(usable)
+
+
+@cache
+def _torch_has_radix_sort() -> bool:
+    return "USE_FBGEMM" in torch.__config__.show()
 
 
 def threads_for(keys: int) -> int:
@@ -18,14 +56,76 @@ def threads_for(keys: int) -> int:
 
 
 def counting_bins(keys: int) -> int:
-    return min(COUNTING_BINS, keys // 2)
+    """The widest range of integers that is counted and not sorted."""
+    return min(_MOST_BINS, keys // 2)
 
 
 def numpy_wins(
     operation: Operation, keys: Tensor, dim: int | None, descending: bool, indexed: bool
 ) -> bool:
-    return keys.numel() >= 2000
+    """Whether `auto` takes the numpy backend. `indexed` says that positions are wanted."""
+    count = keys.numel()
+    fewest = _FEWEST_SEGMENTED_KEYS if operation == "segmented_sort" else _FEWEST_KEYS
+    # torch finds runs in one compiled loop, where NumPy needs several passes.
+    if count < fewest or operation == "unique_consecutive" or not has_vector_sort():
+        return False
+    if operation in ("segmented_sort", "lexsort"):
+        return True
+    if operation == "unique":
+        return _unique_wins(keys, indexed) if dim is None else keys.shape[dim] >= _FEWEST_KEYS
+    if keys.ndim == 1 and not descending and _torch_sorts_by_radix(keys):
+        return not indexed and keys.element_size() >= 4 and _thread_share(count) > 0.5
+    length = keys.shape[dim or 0]
+    return _row_gain(keys, length) * _thread_share(count, count // length) >= _SAFE_GAIN
+
+
+def _torch_sorts_by_radix(keys: Tensor) -> bool:
+    integral = not keys.is_floating_point() and keys.dtype != torch.bool
+    return integral and keys.numel() >= _TORCH_GRAIN and _torch_has_radix_sort()
+
+
+def _thread_share(count: int, rows: int | None = None) -> float:
+    """Our threads over torch's, which gives a row to one thread unless it sorts by radix."""
+    theirs = min(torch.get_num_threads(), -(-count // _TORCH_GRAIN), rows or count)
+    return min(1.0, threads_for(count) / theirs)
+
+
+def _row_gain(keys: Tensor, length: int) -> float:
+    """About how many times faster than torch one thread sorts rows of random keys."""
+    if length == 2 and keys.numel() >= 2 * PIECE_KEYS:
+        return _SAFE_GAIN
+    per_doubling = 0.375 if keys.element_size() == 8 else 0.43 if keys.dtype == torch.int32 else 0.5
+    return per_doubling * math.log2(length)
+
+
+def _unique_wins(keys: Tensor, indexed: bool) -> bool:
+    count = keys.numel()
+    if keys.dtype == torch.bool:
+        return False
+    if not _torch_sorts_by_radix(keys) or keys.dtype in _WIDE_UNSIGNED:
+        return True
+    if _thread_share(count) <= 0.5:
+        return False
+    if not indexed and keys.element_size() >= 4:
+        return True
+    # Only counting beats a radix sort here. A wrong guess at the range costs time, nothing else.
+    low, high = keys[:: count // _SAMPLED_KEYS | 1].aminmax()
+    return int(high) - int(low) < counting_bins(count)
 
 
 def route(call: Call) -> Route:
-    return Route("packed words", "NumPy's sort is vectorised")
+    keys = call.keys[0]
+    indexed = call.index_dtype is not None
+    if call.operation == "unique":
+        indexed = call.request.inverse or call.request.index or call.dim is not None
+    if call.operation == "unique_consecutive":
+        name, why = "comparison of neighbours", "runs of neighbours need no sort"
+    elif indexed:
+        name, why = "numpy.sort of (key, position) words", "distinct words make any sort stable"
+    else:
+        name, why = "numpy.sort of keys as integers", "no positions are wanted"
+    if call.operation == "unique" and not keys.is_floating_point():
+        name += f", or counting for a range under {counting_bins(keys.numel()):,}"
+    if not has_vector_sort():
+        why += "; this NumPy has no vectorised sort for this CPU"
+    return Route(f"{name}; threads: {threads_for(keys.numel())}", why)

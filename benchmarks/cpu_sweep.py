@@ -1,0 +1,179 @@
+"""Times fastsort beside stable torch on the CPU: the headline calls, then the worst of many others.
+
+    python benchmarks/cpu_sweep.py [--seed N] [--seconds S] [--threads N]
+
+Each figure is torch's least wall time over fastsort's, from interleaved calls. Use a quiet machine.
+"""
+
+import argparse
+import math
+import random
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+
+import fastsort
+from fastsort.bench import environment, inputs
+
+FLOOR = 0.9
+FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000
+# torch has no answer for long vectors of the wider unsigned types.
+DTYPES = [dtype for dtype in inputs.DTYPES.values() if dtype.is_signed or dtype.itemsize == 1]
+
+
+class Case(NamedTuple):
+    function: str
+    keys: torch.Tensor
+    options: dict
+    distribution: str = "random"
+
+    def __str__(self) -> str:
+        shape = " x ".join(f"{size:,}" for size in self.keys.shape)
+        options = "".join(f", {name}={value}" for name, value in self.options.items())
+        dtype = inputs.dtype_name(self.keys.dtype)
+        return f"{self.function}({shape} {self.distribution} {dtype}{options})"
+
+
+class Result(NamedTuple):
+    speedup: float
+    seconds: float
+    backend: str
+    case: Case
+
+    def __str__(self) -> str:
+        return f"{self.speedup:6.2f}x {self.seconds * 1e3:8.2f} ms  {self.backend:5}  {self.case}"
+
+
+def nearly_ascending(shape, dtype, generator):
+    keys = inputs.ascending(shape, dtype, generator)
+    places = inputs.below(keys.numel(), (keys.numel() // 100,), torch.int64, generator)
+    keys.view(-1)[places] = keys.view(-1)[places.flip(0)]
+    return keys
+
+
+def narrow(shape, dtype, generator):
+    return inputs.below(100, shape, torch.int64, generator).to(dtype)
+
+
+def narrow_with_sentinel(shape, dtype, generator):
+    keys = narrow(shape, dtype, generator)
+    if dtype != torch.bool:
+        keys.view(-1)[::37] = math.inf if dtype.is_floating_point else torch.iinfo(dtype).max
+    return keys
+
+
+DISTRIBUTIONS = {
+    "random": inputs.random,
+    "narrow": narrow,
+    "sentinel": narrow_with_sentinel,
+    "7-valued": partial(inputs.few, 7),
+    "constant": partial(inputs.few, 1),
+    "ascending": inputs.ascending,
+    "descending": lambda *arguments: inputs.ascending(*arguments).flatten().flip(0),
+    "nearly-ascending": nearly_ascending,
+}
+
+
+def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
+    """Sizes are log-uniform, so that no case sits where a threshold was tuned."""
+
+    def log_uniform(low: int, high: int) -> int:
+        return round(low * (high / low) ** choose.random())
+
+    count = log_uniform(FEWEST_KEYS, MOST_KEYS)
+    function = choose.choice(("sort", "sort", "sort", "argsort", "unique", "unique"))
+    shape, options = (count,), {}
+    if function == "unique":
+        function = choose.choice(("unique", "unique", "unique", "unique_consecutive"))
+        options = {
+            name: True for name in ("return_inverse", "return_counts") if choose.random() < 0.5
+        }
+    else:
+        if choose.random() < 0.7:
+            length = log_uniform(2, count)
+            shape = (-(-count // length), length)
+            if choose.random() < 0.3:
+                shape, options = shape[::-1], {"dim": 0}
+        if choose.random() < 0.5:
+            options["descending"] = True
+    distribution = "random" if choose.random() < 0.3 else choose.choice(list(DISTRIBUTIONS))
+    keys = DISTRIBUTIONS[distribution](shape, choose.choice(DTYPES), generator).view(shape)
+    return Case(function, keys, options, distribution)
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def measure(case: Case, seconds: float) -> Result:
+    function = getattr(fastsort, case.function)
+    stable = {"stable": True} if case.function.endswith("sort") else {}
+    ours = partial(function, case.keys, **case.options)
+    theirs = partial(getattr(torch, case.function), case.keys, **case.options, **stable)
+    torch.testing.assert_close(ours(), theirs(), rtol=0, atol=0)
+    our_times, their_times = [], []
+    while len(our_times) < 3 or sum(our_times) + sum(their_times) < seconds:
+        our_times.append(seconds_of(ours))
+        their_times.append(seconds_of(theirs))
+    backend = fastsort.explain(function, case.keys, **case.options).backend
+    return Result(min(their_times) / min(our_times), min(our_times), backend, case)
+
+
+def print_headlines(generator: torch.Generator) -> None:
+    scores = inputs.random((4_000_000,), torch.float32, generator)
+    logits = inputs.random((32, 128_256), torch.float32, generator)
+    points = inputs.below(100, (200_000, 3), torch.int64, generator)
+    for target, case in (
+        (4, Case("sort", scores, {})),
+        (4, Case("sort", logits, {})),
+        (5, Case("unique", scores, {})),
+        (10, Case("unique", points, {"dim": 0})),
+    ):
+        print(f"{measure(case, 2.5)}  (target {target}x)", flush=True)
+
+
+def print_worst(title: str, results: list[Result]) -> None:
+    if not results:
+        return
+    results = sorted(results, key=lambda result: result.speedup)
+    mean = statistics.geometric_mean(result.speedup for result in results)
+    below = sum(result.speedup < FLOOR for result in results)
+    print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {below} below {FLOOR}x")
+    print(*results[:6], sep="\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--seed", type=int, default=0, help="another seed draws other cases")
+    parser.add_argument("--seconds", type=float, default=55, help="time for the drawn cases")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    facts = environment.describe(torch.device("cpu"))
+    print(", ".join(f"{name} {facts[name]}" for name in ("card", "threads", "torch", "numpy")))
+    generator = torch.Generator().manual_seed(arguments.seed)
+    print_headlines(generator)
+
+    choose, results = random.Random(arguments.seed), []
+    deadline = time.monotonic() + arguments.seconds
+    while time.monotonic() < deadline:
+        case = draw_case(choose, generator)
+        result = measure(case, 0.02)
+        # A longer look tells a slow case from an unlucky one.
+        result = measure(case, 0.2) if result.speedup < FLOOR else result
+        results.append(result._replace(case=case._replace(keys=case.keys.to("meta"))))
+    runs = [each for each in results if each.case.function == "unique_consecutive"]
+    others = [each for each in results if each.case.function != "unique_consecutive"]
+    print_worst("Random keys", [each for each in others if each.case.distribution == "random"])
+    print_worst("Other keys", [each for each in others if each.case.distribution != "random"])
+    print_worst("unique_consecutive", runs)
+
+
+if __name__ == "__main__":
+    main()
