@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile, record_function
 
 from fastsort.bench.contenders.base import Contender
@@ -40,7 +39,8 @@ def run(
 ) -> int:
     trial = Trial(workload, method)
     say([f"{workload.name}: {workload.call}{' (shrunk)' if workload.shrunk_from else ''}"], "bold")
-    entries, status = [], 0
+    entries: list[Entry] = []
+    status = 0
     for contender in contenders:
         try:
             with contender.context():
@@ -54,7 +54,7 @@ def run(
     if nvtx:  # Nsight and the PyTorch profiler cannot watch the same process.
         _mark_for_nsight(entries)
         return status
-    on_gpu = method.device.type == "cuda"
+    on_gpu = method.on_gpu
     for entry in entries:
         with _profiler(on_gpu) as profiler:
             _run_in_range(entry, _RANGE, on_gpu)
@@ -76,7 +76,7 @@ def parts(events: Iterable[Any], on_gpu: bool) -> list[Part]:
         if not on_gpu:
             name = _UNSEEN if event.name == _RANGE else event.name
             microseconds[name].append(event.self_cpu_time_total)
-        elif event.device_type == DeviceType.CUDA and event.name != _RANGE:
+        elif event.device_type.name == "CUDA" and event.name != _RANGE:
             microseconds[event.name].append(event.time_range.elapsed_us())
     return [
         Part(name, 0 if name == _UNSEEN else len(times) / _CALLS, sum(times) / _CALLS / 1e6)
@@ -109,10 +109,10 @@ def _run_in_range(entry: Entry, name: str, on_gpu: bool) -> None:
 
 
 def _mark_for_nsight(entries: Sequence[Entry]) -> None:
-    with torch.cuda.profiler.profile():  # type: ignore[no-untyped-call]
+    with torch.cuda.profiler.profile():
         for entry in entries:
             name = entry.contender.name
-            with entry.contender.context(), torch.cuda.nvtx.range(name):  # type: ignore[no-untyped-call]
+            with entry.contender.context(), torch.cuda.nvtx.range(name):
                 entry.run()
                 torch.cuda.synchronize()
             say([f"Ran one call in the NVTX range {name!r}."])

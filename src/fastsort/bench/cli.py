@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from argparse import Namespace
@@ -13,6 +14,7 @@ import torch
 
 from fastsort import dispatch
 from fastsort.bench import breakdown, compare, custom, plot, results, summary, tune, workloads
+from fastsort.bench.ahead import compile_ahead
 from fastsort.bench.contenders import line_up
 from fastsort.bench.contenders.fastsort import Fastsort
 from fastsort.bench.contenders.torch import Torch
@@ -27,6 +29,8 @@ from fastsort.bench.worker import Worker, worker_for
 from fastsort.bench.workloads import Job, Workload
 from fastsort.plan.tuning import KNOBS
 
+_QUICK_SECONDS = 40
+"""Keeps the default run within a minute on a slow or busy machine."""
 _CUSTOM_FLAGS = ("shape", "dtype", "distribution", "input", "function", "dim", "descending")
 
 
@@ -45,7 +49,9 @@ def _run(args: Namespace) -> int:
     if args.list:
         show(Table("Workloads", [_listing(w) for w in workloads.SUITE], ("call", "stands for")))
         return 0
-    chosen = _chosen(args, args.only, args.all) or workloads.select(workloads.QUICK)
+    chosen = _chosen(args, args.only, args.all)
+    seconds = math.inf if chosen or args.samples or args.passes else _QUICK_SECONDS
+    chosen = chosen or workloads.select(workloads.QUICK)
     if args.plot:
         plot.check(args.plot)
     _check_backend(args.backend, args.device)
@@ -63,12 +69,11 @@ def _run(args: Namespace) -> int:
         report = session.open_report(contenders)
         # fastsort stays in even so: its rows then fail, and the peers' times are still taken.
         contenders = [c for c in contenders if c.name == FASTSORT or c.name not in report.missing]
-        if any(contender.name == "CUB" for contender in contenders):
-            bar.describe("compiling CUB, once for this card")
-        for contender in contenders:
-            contender.build(args.device, chosen)
+        if method.on_gpu:
+            bar.describe("compiling the other contenders, which is slow only the first time")
+            compile_ahead(method, chosen, contenders, session.machine.free_bytes, args.timeout)
         try:
-            for workload in session.fill(report, chosen, contenders):
+            for workload in session.fill(report, chosen, contenders, seconds):
                 bar.start(workload.name)
                 if args.json and report.rows and (args.json.is_file() or not args.json.exists()):
                     results.save(report, args.json)  # A run that is cut short keeps its rows.
@@ -83,6 +88,8 @@ def _breakdown(args: Namespace) -> int:
     chosen = _chosen(args, args.only and [args.only], everything=False)
     if not chosen:
         raise UsageError("name a workload (python -m fastsort.bench --list), or give --shape")
+    if args.trace and len(chosen) > 1:
+        raise UsageError(f"--trace takes one workload, such as {chosen[0].name}")
     _check_backend(args.backend, args.device)
     if args.device.type == "cuda":
         torch.cuda.set_device(args.device)

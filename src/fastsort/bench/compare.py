@@ -13,6 +13,7 @@ from fastsort.bench.results import FASTSORT, TORCH, TRITON, Report, Row, Timing
 
 FEWEST_SAMPLES = 5
 THRESHOLD = 0.1
+_DOUBT = 2
 
 
 class Verdict(Enum):
@@ -44,15 +45,17 @@ class Change(NamedTuple):
 def judge(old: Timing, new: Timing, drift: float | None, threshold: float) -> Verdict:
     if min(len(old.seconds), len(new.seconds)) < FEWEST_SAMPLES:
         return Verdict.TOO_FEW
-    slower = new.median > old.median
+    # Other load only ever adds time, so the quickest samples say the most about the code.
+    slower = new.quartiles[0] > old.quartiles[0]
     fast, slow = (old, new) if slower else (new, old)
-    if slow.median / fast.median <= 1 + threshold:
-        return Verdict.SAME
-    # Other load only ever adds time, so a real change moves the best sample too.
-    best = min(slow.seconds) / min(fast.seconds)
-    if slow.quartiles[0] <= fast.quartiles[1] or best <= 1 + threshold:
-        return Verdict.NOISE
-    if drift is not None and best / (drift if slower else 1 / drift) <= 1 + threshold:
+    gap = min(slow.seconds) / fast.quartiles[0] - 1
+    # A run that was never left alone has no plateau at its best time, which then proves little.
+    doubt = _DOUBT * (slow.quartiles[0] / min(slow.seconds) - 1)
+    if gap <= max(threshold, doubt):
+        ratios = (slow.quartiles[0] / fast.quartiles[0], slow.median / fast.median)
+        same = all(1 / (1 + threshold) <= ratio <= 1 + threshold for ratio in ratios)
+        return Verdict.SAME if same else Verdict.NOISE
+    if drift is not None and (1 + gap) / (drift if slower else 1 / drift) <= 1 + threshold:
         return Verdict.DRIFT
     return Verdict.SLOWER if slower else Verdict.FASTER
 

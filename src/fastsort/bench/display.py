@@ -55,7 +55,7 @@ def say(lines: Iterable[str], style: str = "", stderr: bool = False) -> None:
 
 
 def show(table: Table) -> None:
-    if not table.rows:
+    if not table.columns:
         return
     grid = rich.table.Table(
         box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)

@@ -38,6 +38,11 @@ def describe(device: torch.device) -> dict[str, str]:
     return facts | {name: os.environ[name] for name in _SETTINGS if name in os.environ}
 
 
+def usable_cores() -> int:
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return len(cores) if cores else os.cpu_count() or 1
+
+
 def _gpu(device: torch.device) -> dict[str, str]:
     card = torch.cuda.get_device_properties(device)
     query = ("nvidia-smi", "--format=csv,noheader")

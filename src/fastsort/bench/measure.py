@@ -33,7 +33,7 @@ def replay_step(contender: str) -> str:
 
 
 def survey(announce: Announce, method: Method) -> Machine:
-    if method.device.type == "cuda":
+    if method.on_gpu:
         free_bytes, copied = torch.cuda.mem_get_info(method.device)[0], 1 << 30
     else:
         free_bytes, copied = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2, 1 << 26
@@ -74,7 +74,7 @@ def measure(
     """Raises only where the process may be unfit to go on; the last step announced is to blame."""
     for contender in contenders:
         contender.release()
-    if method.device.type == "cuda":
+    if method.on_gpu:
         torch.cuda.empty_cache()
     trial = Trial(workload, method)
     row = blank_row(workload)
@@ -115,7 +115,7 @@ def measure(
         if entry.difference:
             row.notes[name] = f"timed, but its result is not the reference's: {entry.difference}"
 
-    if method.replays and method.device.type == "cuda" and workload.keys <= _REPLAYED_KEYS:
+    if method.replays and method.on_gpu and workload.keys <= _REPLAYED_KEYS:
         replayed = {}
         for entry in entries:
             name = replay_step(entry.contender.name)
@@ -141,12 +141,12 @@ def _describe(error: Exception) -> str:
 
 
 def _synchronize(method: Method) -> None:
-    if method.device.type == "cuda":
+    if method.on_gpu:
         torch.cuda.synchronize()
 
 
 def _peak_bytes(trial: Trial, entry: Entry) -> int | None:
-    if trial.method.device.type != "cuda":
+    if not trial.method.on_gpu:
         return None
     peak = entry.contender.peak_bytes(entry.run_first)
     return max(0, peak - trial.output_bytes) + entry.recipe.held_bytes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -51,11 +52,21 @@ class Session:
         return report
 
     def fill(
-        self, report: Report, workloads: Sequence[Workload], contenders: Sequence[Contender]
+        self,
+        report: Report,
+        workloads: Sequence[Workload],
+        contenders: Sequence[Contender],
+        seconds: float = math.inf,
     ) -> Iterator[Workload]:
-        """Yields each workload before timing it, with `report` up to date."""
+        """Yields each workload before timing it, with `report` up to date.
+
+        A pass after the first is dropped if it would end more than `seconds` from now.
+        """
+        start = time.monotonic()
         report.unfinished = [workload.name for workload in workloads]
         for number in range(self.method.passes):
+            if number and (time.monotonic() - start) * (number + 1) / number > seconds:
+                return
             for position, workload in enumerate(workloads):
                 yield workload
                 row = self.measure(workload, contenders)

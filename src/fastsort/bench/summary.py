@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from fastsort.bench.results import FASTSORT, TORCH, TRITON, Report, Row
+
+_BUSY_SPREAD = 0.1
 
 
 def speedups(report: Report, of: str = FASTSORT, over: str | None = TORCH) -> dict[str, float]:
@@ -51,6 +53,11 @@ def remarks(report: Report) -> list[str]:
     lines = []
     if any(row.shrunk_from for row in report.rows):
         lines.append("* Shrunk from the workload's full size; --max-keys sets the limit.")
+    spreads = [row.timings[FASTSORT].spread for row in report.rows if FASTSORT in row.timings]
+    if spreads and median(spreads) > _BUSY_SPREAD:
+        lines.append(
+            "The spread (±) is wide: other work was probably running, so trust these less."
+        )
     absent = defaultdict(list)
     for name, reason in report.missing.items():
         absent[reason].append(name)

@@ -20,9 +20,11 @@ def tables(report: Report) -> list[Table]:
     """From the details to the headline, which then stays on the screen."""
     rows = report.rows
     copy = report.copy_bytes_per_second
-    rate = f"; GB/s is input plus output, and a copy runs at {figure(copy / 1e9)}" if copy else ""
+    rate = (
+        f"; GB/s is input plus output, and a copy runs at {figure(copy / 1e9)} GB/s" if copy else ""
+    )
     others = [row for row in rows if row.timings.keys() - {FASTSORT, TORCH}]
-    return [
+    every = [
         Table("Calls", [_call(row) for row in rows], ("call", "fastsort's route", "facts")),
         Table(
             "Peak memory beyond input and outputs, in bytes a key",
@@ -33,8 +35,9 @@ def tables(report: Report) -> list[Table]:
             [_replays(row) for row in rows if row.replays],
         ),
         Table("Other contenders", [_peers(report, row) for row in others], ("peer",)),
-        Table(f"Median time{rate}", [_headline(report, row) for row in rows]),
+        Table(f"Median time a call{rate}", [_headline(report, row) for row in rows]),
     ]
+    return [table for table in every if len(table.columns) > 1]
 
 
 def _name(row: Row) -> dict[str, str]:

@@ -26,14 +26,14 @@ def host_clock(work: Work) -> float:
 
 def device_clock(work: Work) -> float:
     """Events on an idle stream, so that any wait for the host to launch counts too."""
-    start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
     stream = torch.cuda.current_stream()
     torch.cuda.synchronize()
     start.record(stream)
     work()
     end.record(stream)
     end.synchronize()
-    return start.elapsed_time(end) / 1000
+    return float(start.elapsed_time(end)) / 1000
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ class Method:
         if device.type == "cuda":
             return Method(device, device_clock, samples=15, passes=1, peer_seconds=0.4)
         return Method(device, host_clock, samples=24, passes=3, peer_seconds=0.12)
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
 
     def samples_in_pass(self, sample_seconds: float | None = None) -> int:
         """All of them, or for a peer whose sample takes that long, as many as it can afford."""

@@ -52,7 +52,7 @@ class Trial:
         generator = torch.Generator(method.device).manual_seed(0)
         self.copies = [workload.make(generator)]
         self.input_bytes = sum(tensor.nbytes for tensor in self.copies[0])
-        wanted = math.ceil(2 * _cache_bytes(method.device) / self.input_bytes)
+        wanted = math.ceil(2 * _cache_bytes(method) / self.input_bytes)
         self.copies += [
             workload.make(generator) for _ in range(1, min(max(wanted, 2), _MOST_COPIES))
         ]
@@ -63,7 +63,8 @@ class Trial:
 
     def enter(self, contender: Contender) -> Entry | None:
         """Its fastest correct recipe, warmed up; None if it has nothing to add on this workload."""
-        right, wrong = [], []
+        right: list[Entry] = []
+        wrong: list[Entry] = []
         for recipe in contender.recipes(self.job, self.copies):
             copies = [tuple(map(contender.adopt, copy)) for copy in self.copies]
             entry = Entry(contender, recipe, copies, self._turns)
@@ -99,7 +100,7 @@ class Trial:
         return min(self.method.clock(entry.run) for _ in range(3))
 
 
-def _cache_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).L2_cache_size)
+def _cache_bytes(method: Method) -> int:
+    if method.on_gpu:
+        return int(torch.cuda.get_device_properties(method.device).L2_cache_size)
     return _CPU_CACHE_BYTES

@@ -69,7 +69,7 @@ class IsolatedWorker(Worker):
         # The server imports torch once and never touches CUDA, so a new child starts quickly.
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(["torch"])
-        self._step: Array[c_char] = self._context.RawArray(c_char, 256)  # type: ignore[assignment]
+        self._step: Array[c_char] = self._context.RawArray(c_char, 256)
         self._beats = self._context.RawValue("q")
         self._child: _Child | None = None
 

@@ -54,7 +54,7 @@ class Workload:
     stands_for: str = ""
     make_keys: inputs.Keys = inputs.random
     shrink_axis: int = 0
-    cpu_keys: int = 500_000
+    cpu_keys: int = 300_000
     """The default size on a CPU, where torch takes tens of milliseconds for it."""
     shrunk_from: int | None = None
 

@@ -75,7 +75,9 @@ def _convert(value: Any, kind: Any, where: str) -> Any:
         return None if value is None else _convert(value, arguments[0], where)
     is_record = dataclasses.is_dataclass(kind)
     expected = dict if is_record else origin or kind
-    if expected is float and type(value) is int and abs(value) < sys.maxsize:
+    if type(value) in (int, float) and not abs(value) <= sys.maxsize:
+        raise ValueError(f"{where} is out of range")
+    if expected is float and type(value) is int:
         return float(value)
     if type(value) is not expected:
         raise ValueError(f"{where} should be {_KINDS[expected]}, not {value!r:.40}")

@@ -87,16 +87,17 @@ def _load(card: Card) -> dict[str, int]:
     except stored.UnreadableFile as error:
         _warn(str(error))
         return {}
+    theirs = {"name": ""} | table.card
     for name, ours in _identity(card).items():
-        if table.card.get(name, ours) != ours:
-            _warn(f"{path} is for another card: its {name} is {table.card[name]!r}, not {ours!r}")
+        if theirs.get(name, ours) != ours:
+            _warn(f"{path} is for another card: its {name} is {theirs[name]!r}, not {ours!r}")
             return {}
     measured = {}
     for name, knob in KNOBS.items():
         if name not in table.tuning:
             continue
         value, allowed = table.tuning[name], sorted({Tuning._field_defaults[name], *knob.values})
-        if isinstance(value, int) and value in allowed:
+        if type(value) is int and value in allowed:
             measured[name] = value
         else:
             _warn(f"{path} sets {name} to {value!r:.40}, which is not one of {allowed}")

@@ -16,12 +16,13 @@ from fastsort.bench.results import FASTSORT, TRITON
 
 def line_up(backend: str, device: torch.device, cub_source: Path) -> list[Contender]:
     """All who might run on `device`. Each says for itself if it cannot."""
+    cub = Cub(cub_source, told_range=False)
     return [
         Fastsort(FASTSORT, backend),
         Torch(),
         *([NumPy()] if device.type == "cpu" else []),
         CuPy(),
-        Cub(cub_source, told_range=False),
-        Cub(cub_source, told_range=True),
+        cub,
+        Cub(cub_source, told_range=True, unbuilt=cub.unbuilt),
         Fastsort(TRITON, "triton"),
     ]

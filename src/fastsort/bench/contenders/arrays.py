@@ -76,6 +76,7 @@ class NumPy(Contender):
 
 class CuPy(NumPy):
     name = "CuPy"
+    compiles_on_first_call = True
 
     def probe(self, device: torch.device) -> dict[str, str]:
         need_gpu(device)

@@ -37,6 +37,8 @@ class Contender(ABC):
     """Whether a wrong result or an error fails the benchmark."""
     replans = False
     """Whether the first call in each `context` does set-up that must not be timed."""
+    compiles_on_first_call = False
+    """Into a cache on disk, which other processes can therefore fill ahead."""
 
     def build(self, device: torch.device, workloads: Sequence[Workload]) -> None:  # noqa: B027
         """Compile ahead, before any timing starts."""

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
-from os import cpu_count
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -17,6 +15,7 @@ from fastsort.bench.compositions import distinct_rows
 from fastsort.bench.contenders import cub_library
 from fastsort.bench.contenders.base import Contender, Recipe, Unavailable, need_gpu
 from fastsort.bench.contenders.cub_library import Algorithm, Unit
+from fastsort.bench.environment import usable_cores
 from fastsort.bench.inputs import Shape
 from fastsort.bench.workloads import Job, Workload
 
@@ -28,16 +27,20 @@ class Cub(Contender):
     source: Path
     told_range: bool
     """Pass `end_bit`, which no other contender is given. Such a column is not a peer."""
+    unbuilt: dict[Unit, str] = field(default_factory=dict)
+    """What nvcc refused, and why, so that no row spends time on it again."""
 
     def __post_init__(self) -> None:
         self.name = "CUB+end_bit" if self.told_range else "CUB"
 
     def build(self, device: torch.device, workloads: Sequence[Workload]) -> None:
         def compile_unit(unit: Unit) -> None:
-            with suppress(nvcc.CompileError):  # The rows that need this unit will report it.
+            try:
                 cub_library.build(self.source, unit, architecture)
+            except (nvcc.CompileError, OSError) as error:
+                self.unbuilt[unit] = str(error)
 
-        if device.type != "cuda" or self.told_range:
+        if self.told_range:  # It shares the other column's libraries.
             return
         architecture = nvcc.architecture(device)
         units = {
@@ -45,7 +48,7 @@ class Cub(Contender):
             for workload in workloads
             for name in algorithms(workload.job, workload.shape)
         }
-        with ThreadPoolExecutor(min(cpu_count() or 1, 16)) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(compile_unit, sorted(units, key=str, reverse=True)))
 
     def probe(self, device: torch.device) -> dict[str, str]:
@@ -64,13 +67,15 @@ class Cub(Contender):
         if self.told_range:
             names = [name for name in names if name != "segmented_sort"]  # It takes no range.
             end_bit = max(_used_bits(copy[0]) for copy in copies)
-            if end_bit == 8 * keys.element_size():
+            if not names or end_bit == 8 * keys.element_size():
                 return
         elif not names:
             raise Unavailable("has no recipe for this shape")
 
         def load(name: str, count: int, segments: int = 1, **tensors: Tensor) -> Algorithm:
             unit = Unit(name, keys.dtype, job.descending)
+            if unit in self.unbuilt:
+                raise Unavailable(self.unbuilt[unit])
             run = cub_library.load(self.source, unit, keys.device)
             return Algorithm(run, keys.device, count, segments, end_bit, **tensors)
 

@@ -23,6 +23,9 @@ class Fastsort(Contender):
     backend: str
     ours = True
 
+    def __post_init__(self) -> None:
+        self.compiles_on_first_call = self.backend == "triton"
+
     def probe(self, device: torch.device) -> dict[str, str]:
         if self.backend == "triton":
             need_gpu(device)
