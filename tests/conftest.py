@@ -1,6 +1,8 @@
 """Settings for every test, and the `backend` fixture."""
 
+import math
 import os
+import random
 from collections import Counter
 from typing import NamedTuple
 
@@ -51,11 +53,13 @@ class BackendUnderTest(NamedTuple):
         """A simulated backend takes one in this many of a test's cases."""
         return {"emulator-cpu": 2, "triton-cpu": 12}.get(str(self), 1)
 
-    def sample(self, cases):
-        """All of `cases`, or on a simulated backend a seeded sample of them."""
+    def sample(self, cases, seed=None, extra=1):
+        """All of `cases`, or on a simulated backend a sample of them, `extra` times thinner."""
         cases = list(cases)
-        chosen = torch.randperm(len(cases), generator=torch.Generator().manual_seed(len(cases)))
-        return [cases[i] for i in sorted(chosen[:: self.thinning].tolist())]
+        if self.thinning == 1:
+            return cases
+        count = min(len(cases), math.ceil(len(cases) / (self.thinning * extra)))
+        return random.Random(repr(seed)).sample(cases, count)
 
 
 BACKENDS = (
@@ -66,6 +70,14 @@ BACKENDS = (
     BackendUnderTest("torch", CPU),
     BackendUnderTest("torch", GPU),
 )
+
+
+@pytest.fixture(params=[CPU, GPU], ids=lambda device: device.type)
+def device(request):
+    """Each kind of device that this machine has."""
+    if request.param == GPU and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
 
 
 @pytest.fixture

@@ -5,9 +5,14 @@ The reference shares no code with fastsort. Generators and references give CPU t
 
 import itertools
 import math
+import os
+import subprocess
+import sys
 
 import numpy as np
 import torch
+
+import fastsort
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
@@ -117,11 +122,11 @@ def reference_unique(keys, dim=None, consecutive=False, size=None, fill_value=0)
     slices = keys.reshape(-1) if dim is None else keys.movedim(dim, 0)
     count = len(slices)
     rows = slices.reshape(count, math.prod(slices.shape[1:]))
-    order = torch.arange(count) if consecutive else reference_lexsort(rows.unbind(1)[::-1])
-    rows = take(rows, order)
-    comparable = rows.double() if rows.is_floating_point() else bits(rows)
-    heads = torch.ones(count, dtype=torch.bool)
-    heads[1:] = (comparable[1:] != comparable[:-1]).any(1)
+    rows = (rows.double() if rows.is_floating_point() else rows).numpy()
+    order = np.arange(count) if consecutive else np.lexsort(rows.T[::-1])
+    heads = np.ones(count, dtype=bool)
+    heads[1:] = (rows[order[1:]] != rows[order[:-1]]).any(1)
+    order, heads = torch.from_numpy(order), torch.from_numpy(heads)
     inverse = torch.empty_like(order)
     inverse[order] = heads.cumsum(0) - 1
     index, counts = order[heads], torch.bincount(inverse)
@@ -157,3 +162,25 @@ def assert_same(actual, expected):
 
 def flag_combinations(count):
     return list(itertools.product((False, True), repeat=count))
+
+
+def check_unique(name, keys, flags=(True, True, True), **options):
+    """Compare "unique" or "unique_consecutive" with the reference. Flags: inverse, counts, index."""
+    __tracebackhide__ = True
+    reference = reference_unique(keys, consecutive=name == "unique_consecutive", **options)
+    expected = list(itertools.compress(reference, (True, *flags, True)))
+    wanted = dict(zip(("return_inverse", "return_counts", "return_index"), flags, strict=True))
+    before = keys.clone()
+    actual = getattr(fastsort, name)(keys, **wanted, **options)
+    assert_same(actual, expected if len(expected) > 1 else expected[0])
+    assert_same(keys, before)
+
+
+def run_python(*arguments, **environment):
+    """What a fresh interpreter prints. It must succeed, and write nothing to stderr."""
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, check=False
+    )
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
+    return result.stdout

@@ -7,6 +7,7 @@ from fastsort.dispatch import use_backend
 from fastsort.distinct import unique, unique_consecutive
 from fastsort.explaining import explain
 from fastsort.keyed import lexsort, sort_by_key
+from fastsort.patching import patch, unpatch
 from fastsort.segmented import segmented_sort
 from fastsort.sorting import argsort, msort, sort, sort_values
 
@@ -15,12 +16,14 @@ __all__ = [
     "explain",
     "lexsort",
     "msort",
+    "patch",
     "segmented_sort",
     "sort",
     "sort_by_key",
     "sort_values",
     "unique",
     "unique_consecutive",
+    "unpatch",
     "use_backend",
 ]
 

@@ -55,13 +55,19 @@ def requested_name() -> str:
     return _choice.name
 
 
-def choose(operation: Operation, keys: Tensor, dim: int | None) -> Backend:
+def choose(
+    operation: Operation,
+    keys: Tensor,
+    dim: int | None,
+    descending: bool = False,
+    indexed: bool = True,
+) -> Backend:
     """The backend for a call with at least one key. On the hot path."""
     name = _choice.name
     if name != "auto":
         return _named(name, keys.device)
     backend = _preferred(keys.device)
-    return backend if backend.outruns_torch(operation, keys, dim) else _TORCH
+    return backend if backend.outruns_torch(operation, keys, dim, descending, indexed) else _TORCH
 
 
 def check_device(device: torch.device) -> None:

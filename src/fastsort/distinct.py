@@ -81,7 +81,7 @@ def check_unique(
     return dim, size
 
 
-def _as_number(value: Any) -> float:
+def as_fill_value(value: Any) -> float:
     if isinstance(value, (int, float)):
         return value
     if not isinstance(value, Real):
@@ -101,5 +101,5 @@ def _unique(
 ) -> Any:
     dim, size = check_unique(input, dim, inverse, counts, index, size)
     run = eager.unique if is_plain(input) else ops.unique
-    outputs = run(input, consecutive, dim, inverse, counts, index, size, _as_number(fill_value))
+    outputs = run(input, consecutive, dim, inverse, counts, index, size, as_fill_value(fill_value))
     return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -18,7 +18,7 @@ from fastsort.compose.packing import stack_orders
 from fastsort.compose.runs import no_runs
 from fastsort.compose.segments import check_offsets
 from fastsort.dispatch import check_device, choose
-from fastsort.plan.compose import FEW_KEYS
+from fastsort.plan.compose import FEW_KEYS, runs_on_host
 
 
 def is_trivial_sort(keys: Tensor, dim: int) -> bool:
@@ -29,7 +29,8 @@ def sort_into(
     keys: Tensor, dim: int, descending: bool, values: Tensor | None, indices: Tensor | None
 ) -> None:
     if not is_trivial_sort(keys, dim):
-        choose("sort", keys, dim).sort(keys, dim, descending, values, indices)
+        backend = choose("sort", keys, dim, descending, indices is not None)
+        backend.sort(keys, dim, descending, values, indices)
         return
     check_device(keys.device)
     if values is not None:
@@ -66,7 +67,8 @@ def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> l
     if not filled:
         moved = iter((sort_values(keys, 0, descending),))
     else:
-        moved = iter(choose("sort_by_key", keys, None).sort_by_key(keys, filled, descending))
+        backend = choose("sort_by_key", keys, None, descending)
+        moved = iter(backend.sort_by_key(keys, filled, descending))
     return [next(moved) if t.numel() else t.new_empty(t.shape) for t in (keys, *payloads)]
 
 
@@ -77,7 +79,7 @@ def segmented_sort(keys: Tensor, offsets: Tensor, descending: bool) -> tuple[Ten
     if length == 0:
         check_device(keys.device)
         return keys.new_empty(length), keys.new_empty(length, dtype=torch.int64)
-    return choose("segmented_sort", keys, None).sort_segments(keys, offsets, descending)
+    return choose("segmented_sort", keys, None, descending).sort_segments(keys, offsets, descending)
 
 
 def lexsort(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
@@ -90,7 +92,7 @@ def lexsort(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
     backend = choose("lexsort", first[0] if first.ndim == 2 else first, None)
     if len(descending) > FEW_KEYS:
         orders = _orders(first, descending) if first.ndim == 2 else stack_orders(keys, descending)
-        keys = condense(backend, orders, may_wait=first.is_cpu).unbind()
+        keys = condense(backend, orders, runs_on_host(backend.name, first.device)).unbind()
         descending = (False,) * len(keys)
     elif first.ndim == 2:
         keys = first.unbind()
@@ -112,8 +114,8 @@ def unique(
     inverse: bool,
     counts: bool,
     index: bool,
-    size: int | None,
-    fill_value: float,
+    size: int | None = None,
+    fill_value: float = 0,
 ) -> list[Tensor]:
     """The values, then each other output that is asked for."""
     operation: Operation = "unique_consecutive" if consecutive else "unique"
@@ -127,7 +129,7 @@ def unique(
         check_device(keys.device)
         runs = no_runs(keys, request)
     elif dim is None:
-        backend = choose(operation, keys, None)
+        backend = choose(operation, keys, None, False, inverse or index)
         if consecutive:
             runs = backend.find_runs(keys, None, request)
         else:

@@ -10,6 +10,7 @@ from fastsort import dispatch, distinct, keyed, segmented, sorting
 from fastsort.arguments import fill_bits, resolve_aliases
 from fastsort.backends.base import Call, Route, RunRequest
 from fastsort.eager import is_trivial_sort
+from fastsort.interop import as_tensors
 
 
 class Explanation(NamedTuple):
@@ -45,11 +46,13 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     if function not in _CALLS:
         names = ", ".join(known.__name__ for known in _CALLS)
         raise TypeError(f"function must be one of fastsort's {names}, not {function!r}")
-    arguments = inspect.signature(function).bind(*args, **resolve_aliases(kwargs))
+    inputs, keywords = as_tensors(args, resolve_aliases(kwargs))
+    arguments = inspect.signature(function).bind(*inputs, **keywords)
     arguments.apply_defaults()
     call = _CALLS[function](**arguments.arguments)
     keys = call.keys[0]
-    backend = dispatch.choose(call.operation, keys, call.dim)
+    descending = arguments.arguments.get("descending") is True and call.operation != "lexsort"
+    backend = dispatch.choose(call.operation, keys, call.dim, descending, _is_indexed(call))
     if _is_trivial(call):
         route = Route("trivial", "there is nothing to put in order", workspace_bytes=0)
     else:
@@ -57,6 +60,12 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     along = "" if call.dim is None else f", dim {call.dim}"
     title = f"{function.__name__} of {keys.dtype} {tuple(keys.shape)} on {keys.device}{along}"
     return Explanation(title, backend.name, dispatch.reason_for(backend, keys.device), route)
+
+
+def _is_indexed(call: Call) -> bool:
+    if call.operation.startswith("unique") and call.dim is None:
+        return call.request.inverse or call.request.index
+    return call.index_dtype is not None
 
 
 def _is_trivial(call: Call) -> bool:
@@ -93,6 +102,7 @@ def _segmented_sort(input: Any, offsets: Any, descending: bool) -> Call:
 def _unique(input: Any, dim: Any, size: Any, fill_value: Any, **flags: bool) -> Call:
     wanted = (flags["return_inverse"], flags["return_counts"], flags["return_index"])
     dim, size = distinct.check_unique(input, dim, *wanted, size)
+    fill_value = distinct.as_fill_value(fill_value)
     request = RunRequest(*wanted, size, 0 if size is None else fill_bits(fill_value, input.dtype))
     if dim is None or input.ndim == 1:
         # A stand-in of the flat shape, as reshaping could copy.

@@ -2,11 +2,172 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
 
 R = TypeVar("R")
 
+_LEGACY_DEFAULT_STREAMS = (0, 1)
+
+
+class ArrayLibrary(ABC):
+    """Views between one library's arrays and tensors."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    @abstractmethod
+    def view_as_tensor(self, array: Any) -> Tensor: ...
+
+    @abstractmethod
+    def view_as_array(self, tensor: Tensor) -> Any: ...
+
+    def on_callers_stream(self, array: Any) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def to_tensor(self, array: Any) -> Tensor:
+        """A view where torch can describe the layout, or else a copy."""
+        if not _is_viewable(array):
+            array = array.astype(array.dtype.newbyteorder("="), order="C")
+        return self.view_as_tensor(array)
+
+    def to_tensors(self, value: Any) -> Any:
+        """`value`, with its arrays and those of a sequence as tensors."""
+        if isinstance(value, self.module.ndarray):
+            return self.to_tensor(value)
+        if isinstance(value, (tuple, list)):
+            return [self.to_tensors(each) for each in value]
+        if isinstance(value, Tensor):
+            raise TypeError(f"tensors and {self.module.__name__} arrays cannot mix in one call")
+        return value
+
+
+class NumPy(ArrayLibrary):
+    def to_tensor(self, array: Any) -> Tensor:
+        if hasattr(array, "mask"):
+            raise TypeError("a masked array would lose its mask: pass its compressed() or filled()")
+        return super().to_tensor(array)
+
+    def view_as_tensor(self, array: Any) -> Tensor:
+        if not array.flags.writeable:
+            # torch warns that it might write the array. fastsort never writes an input.
+            layout = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+            array = self.module.asarray(SimpleNamespace(__array_interface__=layout, owner=array))
+        return torch.from_numpy(array)
+
+    def view_as_array(self, tensor: Tensor) -> Any:
+        return tensor.numpy()
+
+
+class CuPy(ArrayLibrary):
+    """All work is on CuPy's current stream, so the views ask for no ordering between streams."""
+
+    def view_as_tensor(self, array: Any) -> Tensor:
+        return torch.from_dlpack(array.__dlpack__(stream=-1))  # type: ignore[attr-defined]
+
+    def view_as_array(self, tensor: Tensor) -> Any:
+        return self.module.from_dlpack(torch.utils.dlpack.to_dlpack(tensor))
+
+    @contextmanager
+    def on_callers_stream(self, array: Any) -> Iterator[None]:
+        device = array.device.id
+        with self.module.cuda.Device(device), torch.cuda.device(device):
+            pointer = self.module.cuda.get_current_stream().ptr
+            if pointer in _LEGACY_DEFAULT_STREAMS:
+                stream = torch.cuda.default_stream(device)
+            else:
+                stream = torch.cuda.get_stream_from_external(pointer, device)
+            with torch.cuda.stream(stream):
+                yield
+
 
 def call_on_arrays(function: Callable[..., R], args: tuple[Any, ...], kwargs: dict[str, Any]) -> R:
-    return function(*args, **kwargs)
+    """Call `function` on tensors that stand for the arrays among its arguments, if any."""
+    with_out = kwargs.get("out") is not None
+    first = _first_array(args, kwargs)
+    library = _library_of(first)
+    if library is None:
+        return function(*args, **kwargs)
+    with library.on_callers_stream(first):
+        inputs, keywords = _converted(library, args, kwargs)
+        if with_out:
+            return cast(R, _call_with_out(library, function, inputs, keywords, kwargs["out"]))
+        result: Any = function(*inputs, **keywords)
+        if isinstance(result, Tensor):
+            return cast(R, library.view_as_array(result))
+        return cast(R, type(result)([library.view_as_array(each) for each in result]))
+
+
+def as_tensors(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments as `call_on_arrays` would pass them on."""
+    first = _first_array(args, kwargs)
+    library = _library_of(first)
+    if library is None:
+        return list(args), kwargs
+    with library.on_callers_stream(first):
+        return _converted(library, args, kwargs)
+
+
+def _first_array(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    first = args[0] if args else kwargs.get("input", kwargs.get("keys"))
+    return first[0] if isinstance(first, (tuple, list)) and first else first
+
+
+def _library_of(array: Any) -> ArrayLibrary | None:
+    if not isinstance(array, Tensor):
+        for name, library in (("numpy", NumPy), ("cupy", CuPy)):
+            module = sys.modules.get(name)
+            if module is not None and isinstance(array, module.ndarray):
+                return library(module)
+    return None
+
+
+def _converted(
+    library: ArrayLibrary, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    keywords = {name: library.to_tensors(value) for name, value in kwargs.items()}
+    index_dtype = keywords.get("index_dtype")
+    if isinstance(index_dtype, (type, sys.modules["numpy"].dtype)):
+        name = library.module.dtype(index_dtype).name
+        keywords["index_dtype"] = {"int32": torch.int32, "int64": torch.int64}.get(name, name)
+    return library.to_tensors(args), keywords
+
+
+def _call_with_out(
+    library: ArrayLibrary,
+    function: Callable[..., Any],
+    inputs: list[Any],
+    keywords: dict[str, Any],
+    out: Any,
+) -> Any:
+    arrays = out if isinstance(out, (tuple, list)) else (out,)
+    shape = tuple((inputs[0] if inputs else keywords["input"]).shape)
+    for array in arrays:
+        if not isinstance(array, library.module.ndarray):
+            raise TypeError(f"out must hold {library.module.__name__} arrays, as input is one")
+        if array.shape != shape:
+            raise ValueError(
+                f"out must have shape {shape}, not {array.shape}: arrays do not resize"
+            )
+        if not getattr(array.flags, "writeable", True):
+            raise ValueError("out is read-only: pass a writable array")
+    result = function(*inputs, **keywords)
+    for array, tensor in zip(arrays, result if arrays is out else (result,), strict=True):
+        if not _is_viewable(array):
+            array[...] = library.view_as_array(tensor)
+    return type(result)(out) if arrays is out else out
+
+
+def _is_viewable(array: Any) -> bool:
+    return bool(
+        array.dtype.isnative
+        and getattr(array.flags, "aligned", True)
+        and all(stride >= 0 and stride % (array.itemsize or 1) == 0 for stride in array.strides)
+    )

@@ -30,19 +30,20 @@ def sort_to(
 ) -> None:
     """Sort into the caller's plain tensors, which may need resizing or share memory with `keys`."""
     outputs = [output for output in (values, indices) if output is not None]
+    source = keys
     for output in outputs:
-        _check_writable(output)
-    if any(_share_memory(output, keys) for output in outputs if output.shape == keys.shape):
-        for output in outputs:
-            _check_no_partial_overlap(output, keys)
-        keys = keys.clone()
-    elif any(_share_storage(output, keys) for output in outputs if output.shape != keys.shape):
-        keys = keys.clone()  # Resizing may grow the output over them.
-    for output in outputs:
+        if output.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError(
+                "out is an inference tensor: write it in inference mode, or clone it"
+            )
         _resize(output, keys)
+        _check_no_repeats(output)
+        if _share_memory(output, keys):
+            _check_no_partial_overlap(output, keys)
+            source = keys.clone() if source is keys else source
     if values is not None and indices is not None and _surely_overlap(values, indices):
         raise RuntimeError("the two tensors of out share memory: pass separate tensors")
-    eager.sort_into(keys, dim, descending, values, indices)
+    eager.sort_into(source, dim, descending, values, indices)
     # Autograd must learn of the write, or it would use a saved tensor that has changed.
     torch.autograd.graph.increment_version(outputs)
 
@@ -55,16 +56,13 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         output.copy_(result)
 
 
-def _check_writable(output: Tensor) -> None:
-    if output.is_inference() and not torch.is_inference_mode_enabled():
-        raise RuntimeError("out is an inference tensor: write it in inference mode, or clone it")
-    strides = output.stride()
-    if 0 in strides and output.numel():
-        if any(size > 1 and not stride for size, stride in zip(output.shape, strides, strict=True)):
-            raise RuntimeError(
-                "unsupported operation: more than one element of out refers to a single memory "
-                "location. Please clone() it first"
-            )
+def _check_no_repeats(output: Tensor) -> None:
+    steps = zip(output.shape, output.stride(), strict=True)
+    if output.numel() and any(size > 1 and stride == 0 for size, stride in steps):
+        raise RuntimeError(
+            "unsupported operation: more than one element of out refers to a single memory "
+            "location. Please clone() it first"
+        )
 
 
 def _check_no_partial_overlap(output: Tensor, keys: Tensor) -> None:
@@ -84,7 +82,7 @@ def _resize(output: Tensor, keys: Tensor) -> None:
             f"An output with one or more elements was resized since it had shape "
             f"{list(output.shape)}, which does not match the required output shape "
             f"{list(keys.shape)}. To reuse an out tensor t, call t.resize_(0) first.",
-            stacklevel=6,
+            stacklevel=5,
         )
     strides = torch.empty_like(keys, device="meta").stride()
     output.resize_(keys.shape).as_strided_(keys.shape, strides)
@@ -98,7 +96,9 @@ def _extent(tensor: Tensor) -> int:
 
 
 def _share_memory(left: Tensor, right: Tensor) -> bool:
-    """Whether the address ranges meet. Interleaved tensors count."""
+    """Whether the address ranges of two tensors of one shape meet. Interleaved tensors count."""
+    if not left.numel():
+        return False
     distance = right.data_ptr() - left.data_ptr()
     return -_extent(right) * right.itemsize < distance < _extent(left) * left.itemsize
 
@@ -108,7 +108,3 @@ def _surely_overlap(left: Tensor, right: Tensor) -> bool:
         left.data_ptr() == right.data_ptr()
         or (_extent(left) == left.numel() and _extent(right) == right.numel())
     )
-
-
-def _share_storage(left: Tensor, right: Tensor) -> bool:
-    return left.untyped_storage().data_ptr() == right.untyped_storage().data_ptr()

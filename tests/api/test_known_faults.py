@@ -3,9 +3,9 @@
 from math import inf, nan
 
 import torch
-from support import assert_same
 
 import fastsort
+from support import assert_same
 
 
 def test_negative_nans_come_last_in_input_order(backend):

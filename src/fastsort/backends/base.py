@@ -17,8 +17,9 @@ from fastsort.compose.gather import take_rows
 from fastsort.compose.lexsort import sort_by_words
 from fastsort.compose.packing import pack_orders, stack_orders
 from fastsort.compose.rows import consecutive_rows, unique_rows
-from fastsort.compose.runs import RunRequest as RunRequest
-from fastsort.compose.runs import Runs as Runs
+from fastsort.compose.runs import RunRequest, Runs
+
+__all__ = ["Backend", "Call", "Operation", "Route", "RunRequest", "Runs", "narrowest_index_dtype"]
 
 Operation = Literal[
     "sort", "sort_by_key", "segmented_sort", "lexsort", "unique", "unique_consecutive"
@@ -60,8 +61,18 @@ class Backend(ABC):
     def refusal(self, device: torch.device) -> str | None:
         """Why this backend cannot run on `device`, and the mend; None if it can."""
 
-    def outruns_torch(self, operation: Operation, keys: Tensor, dim: int | None) -> bool:
-        """Whether `auto` should prefer this backend to torch's own kernels. On the hot path."""
+    def outruns_torch(
+        self,
+        operation: Operation,
+        keys: Tensor,
+        dim: int | None,
+        descending: bool = False,
+        indexed: bool = True,
+    ) -> bool:
+        """Whether `auto` should prefer this backend to torch's own kernels. On the hot path.
+
+        `indexed` says whether positions are wanted: indices, an inverse or first indices.
+        """
         return True
 
     @abstractmethod

@@ -11,6 +11,7 @@ from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, narro
 from fastsort.compose.keys import bits_of, order_of
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
+from fastsort.plan.compose import TORCH_ROW_WIDTH
 
 _WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 _LONGEST_DEVICE_ROW = 2**31 - 1
@@ -81,11 +82,61 @@ class TorchBackend(Backend):
         return self.gather((keys,), order)[0], order
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
-        return find_runs(keys, order, request)
+        if order is not None or request.size is not None or not keys.is_cpu:
+            return find_runs(keys, order, request)
+        comparable = keys if keys.is_floating_point() else bits_of(keys)
+        values, inverse, counts = torch.ops.aten.unique_consecutive.default(
+            comparable, request.inverse, request.counts or request.index
+        )
+        index = counts.cumsum(0).sub_(counts) if request.index else None
+        return _native_runs(values.view(keys.dtype), inverse, counts, request, index)
+
+    def unique(self, keys: Tensor, request: RunRequest) -> Runs:
+        if not _torch_finds_exactly(keys, request):
+            return super().unique(keys, request)
+        values, inverse, counts = torch._unique2(keys, True, request.inverse, request.counts)
+        return _native_runs(values, inverse, counts, request)
+
+    def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        if rows.is_cpu and rows.shape[1] >= TORCH_ROW_WIDTH and _torch_finds_exactly(rows, request):
+            values, inverse, counts = torch.ops.aten.unique_dim.default(rows, 0, True, True, True)
+            return _native_runs(values.contiguous(), inverse, counts, request)
+        return super().unique_rows(rows, request)
 
 
 def _torch_can_fill(output: Tensor | None, dtype: torch.dtype) -> bool:
-    return output is not None and output.dtype == dtype and output.is_contiguous()
+    # torch's radix sort for vectors on a CPU has ignored the strides of its outputs.
+    return (
+        output is not None and output.dtype is dtype and (output.ndim > 1 or output.is_contiguous())
+    )
+
+
+def _torch_finds_exactly(keys: Tensor, request: RunRequest) -> bool:
+    """Whether `torch.unique` gives this result. With floats it may keep either zero."""
+    exact = not keys.is_floating_point() and keys.dtype not in _WIDE_UNSIGNED
+    fits = keys.is_cpu or keys.numel() <= _LONGEST_DEVICE_ROW
+    return exact and fits and not request.index and request.size is None
+
+
+def _native_runs(
+    values: Tensor,
+    inverse: Tensor,
+    counts: Tensor,
+    request: RunRequest,
+    index: Tensor | None = None,
+) -> Runs:
+    return Runs(
+        _trimmed(values),
+        inverse if request.inverse else None,
+        _trimmed(counts) if request.counts else None,
+        index,
+        None,
+    )
+
+
+def _trimmed(output: Tensor) -> Tensor:
+    """torch shrinks its outputs in place, so they keep a storage as large as the input."""
+    return output if output.untyped_storage().nbytes() == output.nbytes else output.clone()
 
 
 @cache

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import bits_of
-from fastsort.compose.packing import join_fields, pack_orders, stack_orders
-from fastsort.plan.compose import FEW_KEYS
+from fastsort.compose.keys import bits_of, order_of
+from fastsort.compose.packing import join_fields, join_orders, pack_orders, stack_orders
+from fastsort.plan.compose import FEW_KEYS, runs_on_host
 
 if TYPE_CHECKING:
     from fastsort.backends.base import Backend
@@ -20,7 +20,7 @@ def sort_by_words(backend: Backend, keys: Sequence[Tensor], descending: Sequence
     """`Backend.lexsort`: one stable sort for each packed word."""
     if len(keys) == 1:
         return argsort(backend, keys[0], descending[0])
-    if keys[0].is_cpu:
+    if runs_on_host(backend.name, keys[0].device):
         words = backend.pack(keys, descending)
     else:
         # The host may not learn the ranges. The words that they leave unused are all zero.
@@ -44,13 +44,9 @@ def condense(backend: Backend, orders: Tensor, may_wait: bool) -> Tensor:
     Each round replaces every row by its ranks, in one sort, and joins several ranks into a word.
     So the rounds are logarithmic in the keys, and their work is a geometric series.
     """
-    width = 8 * orders.element_size()
+    words = orders if orders.dtype is torch.int64 else order_of(join_orders(orders))
     if may_wait:
-        words = pack_orders(orders)
-    elif width < 64:
-        words = join_fields(orders.long() + (1 << (width - 1)), width)
-    else:
-        words = orders
+        words = pack_orders(words)
     rank_width = max(1, (orders.shape[1] - 1).bit_length())
     while words.shape[0] > FEW_KEYS and rank_width <= 32:
         words = join_fields(dense_ranks(backend, words), rank_width)

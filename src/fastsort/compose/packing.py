@@ -30,9 +30,10 @@ def pack_orders(orders: Tensor, words: int | None = None) -> Tensor:
     orders = orders.long()
     lowest = orders.amin(1, keepdim=True)
     fields = orders - lowest
-    # A span past 2^63 wraps to a negative number, which no arithmetic shift clears: 64 bits.
-    spans = orders.amax(1, keepdim=True) - lowest
-    widths = (spans >> torch.arange(64, device=orders.device)).count_nonzero(1)
+    spans = orders.amax(1) - lowest[:, 0]
+    powers = 1 << torch.arange(63, device=orders.device)
+    # A span of 2^63 or more has wrapped to a negative number.
+    widths = torch.bucketize(spans, powers, right=True).masked_fill_(spans < 0, 64)
     ends = widths.cumsum(0)
     if words is None:
         words = max(1, -(-int(ends[-1]) // 64))
@@ -47,6 +48,15 @@ def pack_orders(orders: Tensor, words: int | None = None) -> Tensor:
     carried &= ~(torch.full_like(shift, -1) << shift)
     packed.index_add_(0, (word + 1).clamp_(max=words - 1), carried)
     return packed.view(torch.uint64)
+
+
+def join_orders(orders: Tensor) -> Tensor:
+    """Rows of narrow signed integers, whole, as many to a uint64 word as fit."""
+    count, length = orders.shape
+    per_word = 8 // orders.element_size()
+    joined = orders.new_zeros((length, count + -count % per_word))
+    joined[:, :count] = orders.t() ^ torch.iinfo(orders.dtype).min
+    return joined.view(torch.uint64).t()  # In memory too, the least significant comes first.
 
 
 def join_fields(fields: Tensor, width: int) -> Tensor:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import bits_of, order_of
+from fastsort.compose.keys import bits_of, differ, order_of
 from fastsort.compose.lexsort import condense
 from fastsort.compose.runs import RunRequest, Runs, pad_rows, run_heads
-from fastsort.plan.compose import ALL_PAIRS_BYTES, ALL_PAIRS_ROWS, FEW_KEYS
+from fastsort.plan.compose import FEW_KEYS, compares_all_pairs, runs_on_host
 
 if TYPE_CHECKING:
     from fastsort.backends.base import Backend
@@ -22,41 +22,46 @@ if TYPE_CHECKING:
 def unique_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
     """`Backend.unique_rows`."""
     count, width = rows.shape
-    of_codes = request._replace(index=True, fill=0)
-    may_wait = request.size is None or rows.is_cpu
+    may_wait = request.size is None
     if width <= FEW_KEYS:
         keys = rows.unbind(1)[::-1]
-    elif compares_all_pairs(count, width, rows.device):
-        keys = (ranks_by_all_pairs(order_of(rows)),)
+    elif not runs_on_host(backend.name, rows.device) and compares_all_pairs(count, width):
+        keys = (_ranks_by_all_pairs(order_of(rows)),)
+    elif may_wait and (runs := _unique_by_leading_columns(backend, rows, request)):
+        return with_rows(backend, rows, runs, request)
     else:
-        if may_wait and count > 1:
-            runs = _unique_by_keys(backend, rows[:, :FEW_KEYS].unbind(1)[::-1], of_codes, True)
-            if count == (runs.values.shape[0] if runs.total is None else int(runs.total)):
-                return _with_rows(backend, rows, runs, request)
         keys = condense(backend, order_of(rows).flip(1).t(), may_wait).unbind()
     if rows.is_floating_point():
-        # Rows that tie hold their NaNs in the same places, so a last key can part them.
+        # Rows that tie hold their NaNs in the same places, so one more key can part them.
         positions = torch.arange(count, device=rows.device)
         keys = (positions * rows.isnan().any(1), *keys)
-    return _with_rows(backend, rows, _unique_by_keys(backend, keys, of_codes, may_wait), request)
+    return with_rows(backend, rows, _unique_by_keys(backend, keys, for_codes(request)), request)
 
 
 def consecutive_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
     """The runs of equal neighbouring rows."""
-    runs = backend.find_runs(run_heads(rows).cumsum(0), None, request._replace(index=True, fill=0))
-    return _with_rows(backend, rows, runs, request)
+    runs = backend.find_runs(run_heads(rows).cumsum(0), None, for_codes(request))
+    return with_rows(backend, rows, runs, request)
 
 
-def compares_all_pairs(count: int, width: int, device: torch.device) -> bool:
-    """Whether to spend arithmetic, of which a GPU has plenty, to save launches."""
-    return (
-        device.type != "cpu"
-        and count <= ALL_PAIRS_ROWS
-        and count * count * width <= ALL_PAIRS_BYTES
-    )
+def for_codes(request: RunRequest) -> RunRequest:
+    """What `with_rows` needs to know of the codes' runs."""
+    return request._replace(index=True, fill=0)
 
 
-def ranks_by_all_pairs(orders: Tensor) -> Tensor:
+def _unique_by_leading_columns(backend: Backend, rows: Tensor, request: RunRequest) -> Runs | None:
+    """The runs, if the rows that agree in their first few columns are equal throughout."""
+    leading = rows[:, :FEW_KEYS].unbind(1)[::-1]
+    runs = _unique_by_keys(backend, leading, for_codes(request)._replace(inverse=True))
+    assert runs.index is not None and runs.inverse is not None
+    if runs.index.shape[0] < rows.shape[0]:
+        (firsts,) = backend.gather((rows,), runs.index[runs.inverse])
+        if differ(firsts, rows).any():
+            return None
+    return runs if request.inverse else runs._replace(inverse=None)
+
+
+def _ranks_by_all_pairs(orders: Tensor) -> Tensor:
     """For each row of signed integers, how many rows are smaller."""
     # argmax gives the first of equal maxima: the first column that differs, or else column 0.
     deciding = (orders.unsqueeze(1) != orders).view(torch.uint8).argmax(2)
@@ -64,13 +69,11 @@ def ranks_by_all_pairs(orders: Tensor) -> Tensor:
     return (mine > mine.t()).sum(1)
 
 
-def _unique_by_keys(
-    backend: Backend, keys: tuple[Tensor, ...], request: RunRequest, may_wait: bool
-) -> Runs:
+def _unique_by_keys(backend: Backend, keys: tuple[Tensor, ...], request: RunRequest) -> Runs:
     """The runs of positions that tie on every key. NaNs tie here, and `values` means nothing."""
-    if len(keys) == 1 and not keys[0].is_floating_point():
+    if len(keys) == 1:
         return backend.unique(keys[0], request)
-    if may_wait:
+    if request.size is None:
         words = backend.pack(keys, (False,) * len(keys))
         if words.shape[0] == 1:
             return backend.unique(words[0], request)
@@ -82,7 +85,7 @@ def _unique_by_keys(
     return backend.find_runs(run_heads(ascending).cumsum(0), order, request)
 
 
-def _with_rows(backend: Backend, rows: Tensor, runs: Runs, request: RunRequest) -> Runs:
+def with_rows(backend: Backend, rows: Tensor, runs: Runs, request: RunRequest) -> Runs:
     """The runs of codes, with the first row of each as its value."""
     first = runs.index
     assert first is not None

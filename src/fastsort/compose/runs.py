@@ -78,7 +78,7 @@ def find_runs(keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
 
 def pad_rows(rows: Tensor, padding: Tensor, fill: int) -> Tensor:
     """Set the rows that `padding` marks to the key whose bits are `fill`, in place."""
-    mask = padding.view(-1, *[1] * (rows.ndim - 1)) if rows.shape[0] else padding.new_zeros(())
+    mask = padding.unsqueeze(1) if rows.ndim == 2 else padding
     bits_of(rows).masked_fill_(mask, signed_bits(fill, rows.dtype))
     return rows
 

@@ -1,13 +1,82 @@
-"""The registered operators."""
+"""The calls of `eager`, through torch's dispatcher.
 
-from fastsort.eager import (
-    argsort,
-    lexsort,
-    segmented_sort,
-    sort,
-    sort_by_key,
-    sort_values,
-    unique,
-)
+This path serves autograd, functorch, `torch.compile`, `torch.export`, meta and fake tensors, lazy
+negation and tensor subclasses.
+"""
 
-__all__ = ["argsort", "lexsort", "segmented_sort", "sort", "sort_by_key", "sort_values", "unique"]
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fastsort.ops import batching, gradients, shapes
+from fastsort.ops.library import OPS
+from fastsort.ops.subclasses import knows_only_torch
+
+shapes.register()
+gradients.register()
+batching.register()
+
+
+def sort(
+    keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    if knows_only_torch(keys):
+        values, indices = torch.sort(keys, stable=True, dim=dim, descending=descending)
+        return values, indices if index_dtype is torch.int64 else indices.to(index_dtype)
+    values, indices = OPS.sort(keys, dim, descending, index_dtype)
+    return values, indices
+
+
+def argsort(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> Tensor:
+    if knows_only_torch(keys):
+        indices = torch.argsort(keys, stable=True, dim=dim, descending=descending)
+        return indices if index_dtype is torch.int64 else indices.to(index_dtype)
+    indices = OPS.argsort(keys, dim, descending, index_dtype)
+    return indices
+
+
+def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
+    if knows_only_torch(keys):
+        return sort(keys, dim, descending, torch.int64)[0]
+    values: Tensor = OPS.sort_values(keys, dim, descending)
+    return values
+
+
+def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> list[Tensor]:
+    if any(knows_only_torch(tensor) for tensor in (keys, *payloads)):
+        values, order = sort(keys, 0, descending, torch.int64)
+        return [values, *(payload.index_select(0, order) for payload in payloads)]
+    return list(OPS.sort_by_key(keys, list(payloads), descending))
+
+
+def segmented_sort(keys: Tensor, offsets: Tensor, descending: bool) -> tuple[Tensor, Tensor]:
+    values, indices = OPS.segmented_sort(keys, offsets, descending)
+    return values, indices
+
+
+def lexsort(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+    order: Tensor = OPS.lexsort(list(keys), list(descending))
+    return order
+
+
+def unique(
+    input: Tensor,
+    consecutive: bool,
+    dim: int | None,
+    inverse: bool,
+    counts: bool,
+    index: bool,
+    size: int | None,
+    fill_value: float,
+) -> list[Tensor]:
+    if size is not None:
+        arguments = (consecutive, dim, inverse, counts, index, size, fill_value)
+        return list(OPS.unique_sized(input, *arguments))
+    if not index and knows_only_torch(input):
+        function = torch.unique_consecutive if consecutive else torch.unique
+        outputs = function(input, return_inverse=inverse, return_counts=counts, dim=dim)
+        return list(outputs) if inverse or counts else [outputs]
+    return list(OPS.unique(input, consecutive, dim, inverse, counts, index))

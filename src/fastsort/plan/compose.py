@@ -1,8 +1,24 @@
-"""The thresholds of the compositions that every backend shares."""
+"""The thresholds of the compositions that every backend shares. They are reasoned, not timed."""
+
+from __future__ import annotations
+
+import torch
 
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
-ALL_PAIRS_ROWS = 32
+ALL_PAIRS_ROWS = 128
 ALL_PAIRS_BYTES = 1 << 26
-"""On a GPU, this few rows are compared pair by pair, if the comparisons fit in this memory."""
+
+TORCH_ROW_WIDTH = 1024
+"""From this width, torch's cost for each row in `unique(dim=)` on a CPU is small beside the row."""
+
+
+def runs_on_host(backend: str, device: torch.device) -> bool:
+    """Whether reading a result is free. A simulated GPU takes the routes of a real one."""
+    return device.type == "cpu" and backend in ("numpy", "torch")
+
+
+def compares_all_pairs(rows: int, width: int) -> bool:
+    """Whether a GPU should compare each row with every other, spending work to save launches."""
+    return rows <= ALL_PAIRS_ROWS and rows * rows * width <= ALL_PAIRS_BYTES

@@ -1,0 +1,190 @@
+"""Route torch's own sort and unique through fastsort, by overriding their kernels.
+
+At the dispatcher, the patch reaches methods, names imported earlier, other threads, TorchScript and
+torch's C++ callers. Autograd stays torch's own, and other operators pay nothing.
+"""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastsort import eager
+from fastsort.arguments import KEY_DTYPES
+from fastsort.backends.torch import torch_sorts_exactly
+from fastsort.dispatch import choose
+from fastsort.outputs import sort_to
+
+_DISPATCH_KEYS = {"cuda": "CUDA", "cpu": "CPU"}
+_libraries: dict[str, Any] = {}
+_lock = threading.Lock()
+
+
+class _Thread(threading.local):
+    inside = False
+    """While fastsort serves a call, its own uses of torch's sort go to the original kernels."""
+
+
+_thread = _Thread()
+
+
+class Patch(AbstractContextManager[None]):
+    """As a context manager, undoes what its `patch()` call added, and no more."""
+
+    def __init__(self, devices: list[str]) -> None:
+        self._devices = devices
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, *exception: object) -> None:
+        _remove(self._devices)
+
+
+def patch(devices: str | Iterable[str] = ("cuda",)) -> Patch:
+    """Make torch's sort and unique use fastsort on these kinds of device: "cuda", "cpu".
+
+    It takes effect at once, in every thread. What fastsort cannot serve goes to torch's kernel.
+    """
+    kinds = dict.fromkeys([devices] if isinstance(devices, str) else devices)
+    for kind in kinds:
+        if kind not in _DISPATCH_KEYS:
+            raise ValueError(f"devices may hold 'cuda' and 'cpu', not {kind!r}")
+    with _lock:
+        added = [kind for kind in kinds if kind not in _libraries]
+        for kind in added:
+            _libraries[kind] = _override(_DISPATCH_KEYS[kind])
+    return Patch(added)
+
+
+def unpatch() -> None:
+    """Give torch back its own kernels."""
+    _remove(_DISPATCH_KEYS)
+
+
+def _remove(devices: Iterable[str]) -> None:
+    with _lock:
+        for kind in devices:
+            if kind in _libraries:
+                _libraries.pop(kind)._destroy()
+
+
+def _override(key: str) -> Any:
+    library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name, serve in _KERNELS.items():
+            # A build of torch without CUDA has nothing to override there.
+            if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key):
+                original = torch.library.get_kernel(f"aten::{name}", key)
+                library.impl(name, _kernel(serve, original), key, with_keyset=True)
+    return library
+
+
+def _kernel(serve: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    """`serve` returns None to decline a call, so that torch serves it or raises its own error."""
+
+    def kernel(keyset: Any, input: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if _thread.inside:
+            return original.call_boxed(keyset, input, *args, **kwargs)
+        _thread.inside = True
+        try:
+            with torch._C.DisableTorchFunction(), torch.no_grad():
+                result = serve(input, *args, **kwargs) if _is_servable(input) else None
+            return original.call_boxed(keyset, input, *args, **kwargs) if result is None else result
+        finally:
+            _thread.inside = False
+
+    return kernel
+
+
+def _is_servable(input: Tensor) -> bool:
+    named = any(getattr(input, "names", ()))
+    return input.dtype in KEY_DTYPES and input.numel() > 1 and not named
+
+
+def _sort(
+    input: Tensor,
+    *,
+    stable: bool | None,
+    dim: int = -1,
+    descending: bool = False,
+    values: Tensor | None = None,
+    indices: Tensor | None = None,
+) -> tuple[Tensor, Tensor] | None:
+    if not -input.ndim <= dim < input.ndim:
+        return None
+    dim %= input.ndim
+    if values is not None and indices is not None:
+        if (values.dtype, indices.dtype) != (input.dtype, torch.int64):
+            return None
+        if not input.device == values.device == indices.device:
+            return None
+    if choose("sort", input, dim, descending).name == "torch" and torch_sorts_exactly(input):
+        return None
+    if values is None or indices is None:
+        return eager.sort(input, dim, descending, torch.int64)
+    sort_to(input, dim, descending, values, indices)
+    return values, indices
+
+
+def _runs(
+    input: Tensor, consecutive: bool, dim: int | None, inverse: bool, counts: bool
+) -> tuple[Tensor, ...] | None:
+    if dim is not None:
+        if not -input.ndim <= dim < input.ndim:
+            return None
+        dim %= input.ndim
+        if input.is_cpu:  # torch's kernel returns both unasked, and its compiler expects them.
+            inverse = counts = True
+    outputs = iter(eager.unique(input, consecutive, dim, inverse, counts, False))
+    return tuple(
+        next(outputs) if wanted else input.new_empty(0, dtype=torch.int64)
+        for wanted in (True, inverse, counts)
+    )
+
+
+def _unique(input: Tensor, sorted: bool = True, inverse: bool = False) -> Any:
+    outputs = _runs(input, False, None, inverse, False)
+    return outputs and outputs[:2]
+
+
+def _unique2(
+    input: Tensor, sorted: bool = True, inverse: bool = False, counts: bool = False
+) -> Any:
+    return _runs(input, False, None, inverse, counts)
+
+
+def _unique_dim(
+    input: Tensor, dim: int, sorted: bool = True, inverse: bool = False, counts: bool = False
+) -> Any:
+    return _runs(input, False, dim, inverse, counts)
+
+
+def _unique_consecutive(
+    input: Tensor, inverse: bool = False, counts: bool = False, dim: int | None = None
+) -> Any:
+    return _runs(input, True, dim, inverse, counts)
+
+
+def _unique_dim_consecutive(
+    input: Tensor, dim: int, inverse: bool = False, counts: bool = False
+) -> Any:
+    return _runs(input, True, dim, inverse, counts)
+
+
+_KERNELS: dict[str, Callable[..., Any]] = {
+    "sort.stable": _sort,
+    "sort.values_stable": _sort,
+    "_unique": _unique,
+    "_unique2": _unique2,
+    "unique_dim": _unique_dim,
+    "unique_consecutive": _unique_consecutive,
+    "unique_dim_consecutive": _unique_dim_consecutive,
+}

@@ -1,0 +1,164 @@
+"""use_backend, FASTSORT_BACKEND, the choices of `auto`, and explain."""
+
+import threading
+import warnings
+
+import pytest
+import torch
+
+import fastsort
+from fastsort import dispatch
+from fastsort.backends.torch import TorchBackend
+from support import make_keys, run_python
+
+KEYS = make_keys("normal", 100_000, torch.float32)
+GPU = torch.device("cuda", 0)
+
+CALLS = {
+    "sort": lambda x: ((x.view(4, 5), 0), {"descending": True}),
+    "argsort": lambda x: ((x,), {"index_dtype": torch.int32}),
+    "msort": lambda x: ((x,), {}),
+    "sort_values": lambda x: ((x.view(4, 5),), {"axis": 1}),
+    "sort_by_key": lambda x: ((x, x), {}),
+    "segmented_sort": lambda x: ((x, torch.tensor([0, 7, 20], device=x.device)), {}),
+    "lexsort": lambda x: ((x.view(2, 10),), {}),
+    "unique": lambda x: ((x.view(10, 2),), {"dim": 0, "return_counts": True}),
+    "unique_consecutive": lambda x: ((x.view(4, 5).t(),), {"size": 3}),
+}
+
+
+def backend_in_force():
+    return fastsort.explain(fastsort.sort, KEYS).backend
+
+
+def test_use_backend_nests_and_restores_after_an_error():
+    with fastsort.use_backend("torch"):
+        with pytest.raises(KeyError), fastsort.use_backend("numpy"):
+            assert backend_in_force() == "numpy"
+            raise KeyError
+        assert backend_in_force() == "torch"
+
+
+def test_use_backend_is_local_to_the_thread():
+    seen = []
+    with fastsort.use_backend("torch"):
+        thread = threading.Thread(target=lambda: seen.append(backend_in_force()))
+        thread.start()
+        thread.join()
+    assert seen == [backend_in_force()] == ["numpy"]
+
+
+def test_an_unknown_name_is_refused():
+    with pytest.raises(ValueError, match="auto, cuda, triton"), fastsort.use_backend("cub"):
+        pass
+
+
+def test_the_environment_sets_the_default_and_import_changes_nothing():
+    script = """
+import sys, torch
+kernels = torch._C._dispatch_dump("aten::sort.stable")
+before = set(sys.modules)
+import fastsort
+assert torch._C._dispatch_dump("aten::sort.stable") == kernels
+added = set(sys.modules) - before
+heavy = ("triton", "cupy", "torch._dynamo", "fastsort.backends.cuda", "fastsort.distributed")
+assert not [name for name in added if name.startswith(heavy)], added
+print(fastsort.explain(fastsort.sort, torch.ones(10**5)).backend, fastsort.distributed.__name__)
+"""
+    assert run_python("-c", script, FASTSORT_BACKEND="torch") == "torch fastsort.distributed\n"
+
+
+def test_a_bad_default_names_the_variable(monkeypatch):
+    monkeypatch.setattr(dispatch._choice, "name", "cub")
+    with pytest.raises(ValueError, match="FASTSORT_BACKEND"):
+        fastsort.sort(KEYS)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_named_backend_that_cannot_serve_a_call_raises(name):
+    args, kwargs = CALLS[name](KEYS[:20])
+    with fastsort.use_backend("cuda"), pytest.raises(RuntimeError, match="cannot run on cpu"):
+        getattr(fastsort, name)(*args, **kwargs)
+
+
+def test_a_named_backend_refuses_even_an_empty_call():
+    with fastsort.use_backend("cuda"), pytest.raises(RuntimeError, match="cannot run on cpu"):
+        fastsort.sort(KEYS[:0])
+
+
+@pytest.mark.parametrize(("length", "expected"), [(5, "torch"), (100_000, "numpy")])
+def test_auto_runs_what_explain_says(served, length, expected):
+    assert fastsort.explain(fastsort.sort, KEYS[:length]).backend == expected
+    fastsort.sort(KEYS[:length])
+    assert set(served) == {expected}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_explain_names_the_backend_and_runs_nothing(backend, served, name):
+    function = getattr(fastsort, name)
+    args, kwargs = CALLS[name](KEYS[:20].to(backend.device))
+    plan = fastsort.explain(function, *args, **kwargs)
+    assert plan.backend == backend.name
+    assert not served
+    for fact in (name, "asked for by name", plan.route.name, plan.route.why, "workspace"):
+        assert fact in str(plan)
+    assert all(kernel in str(plan) for kernel in plan.route.kernels)
+    function(*args, **kwargs)
+
+
+def test_explain_leaves_out_alone():
+    out = torch.empty(0)
+    assert fastsort.explain(fastsort.msort, KEYS, out=out).backend == "numpy"
+    assert out.shape == (0,)
+
+
+def test_explain_knows_calls_that_need_no_work():
+    assert fastsort.explain(fastsort.sort, torch.ones(9, 1)).route.name == "trivial"
+    assert fastsort.explain(fastsort.unique, torch.ones(0)).route.workspace_bytes == 0
+
+
+def test_explain_refuses_other_functions():
+    with pytest.raises(TypeError, match="one of fastsort's"):
+        fastsort.explain(torch.sort, KEYS)
+
+
+class Stub(TorchBackend):
+    def __init__(self, name, cause):
+        self.name, self.cause = name, cause
+
+    def refusal(self, device):
+        return self.cause
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Call it with the cuda and triton backends' reasons for refusing a GPU."""
+
+    def forget():
+        dispatch.refusal.cache_clear()
+        dispatch._preferred.cache_clear()
+
+    def install(**causes):
+        monkeypatch.setattr(dispatch, "load", lambda name: Stub(name, causes[name]))
+        forget()
+
+    yield install
+    forget()
+
+
+@pytest.mark.parametrize(("triton", "expected"), [(None, "triton"), ("install triton", "torch")])
+def test_auto_falls_back_on_a_gpu_with_one_warning(machine, triton, expected):
+    machine(cuda="update the driver", triton=triton)
+    with pytest.warns(RuntimeWarning, match=f"{expected} backend.*update the driver") as caught:
+        backends = [dispatch._preferred(GPU) for _ in range(3)]
+    assert len(caught) == 1
+    assert backends[0].name == expected
+    assert "update the driver" in dispatch.reason_for(backends[0], GPU)
+
+
+def test_auto_is_silent_where_nothing_is_amiss(machine):
+    machine(cuda=None, triton=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert dispatch._preferred(GPU).name == "cuda"
+        assert dispatch._preferred(torch.device("mps")).name == "torch"

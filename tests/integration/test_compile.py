@@ -1,0 +1,149 @@
+"""torch.compile, torch.export, tracing, and meta and fake tensors."""
+
+import io
+
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._pytree import tree_leaves
+
+import fastsort
+from support import assert_same, make_keys
+
+OPS = torch.ops.fastsort
+
+
+class EveryFunction(torch.nn.Module):
+    def forward(self, x, offsets):
+        column = x[:, 0]
+        result = fastsort.sort(x.t(), axis=1, descending=True)
+        return (
+            result.values,
+            result.indices,
+            fastsort.argsort(x, 0, index_dtype=torch.int32),
+            fastsort.msort(x),
+            fastsort.sort_values(x),
+            *fastsort.sort_by_key(column, x, x > 0),
+            *fastsort.segmented_sort(column, offsets),
+            fastsort.lexsort([column, x[:, 1].long()], [True, False]),
+            fastsort.lexsort(torch.stack((column, x[:, 1]))),
+            *fastsort.unique(x.detach(), True, True, True, 0, size=x.shape[0], fill_value=-1.5),
+            *fastsort.unique_consecutive(column.long(), return_index=True, size=4),
+        )
+
+
+def inputs(rows, device="cpu"):
+    keys = make_keys("narrow", (rows, 3), torch.float32, seed=rows)
+    return keys.to(device), torch.tensor([0, 2, rows], device=device)
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+def test_one_graph_serves_every_length(device, served):
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(EveryFunction(), backend=counter, fullgraph=True, dynamic=True)
+    for rows in (9, 14, 30):
+        expected = EveryFunction()(*inputs(rows, device))
+        served.clear()
+        assert_same(compiled(*inputs(rows, device)), expected)
+        assert served
+    assert counter.frame_count == 1
+
+
+def test_inductor_trains_through_a_sort(device):
+    def loss(x):
+        values, indices = fastsort.sort(x.t() * 2, 1)
+        distinct = fastsort.unique(x.detach().long(), size=5)[0]
+        return (values * indices).sum() + distinct.sum()
+
+    x = inputs(9, device)[0].requires_grad_()
+    actual, expected = torch.compile(loss, fullgraph=True, dynamic=True)(x), loss(x)
+    assert_same(actual, expected)
+    assert torch.equal(*(torch.autograd.grad(each, x)[0] for each in (actual, expected)))
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_unique_of_data_dependent_length_compiles(device, fullgraph):
+    def function(x):
+        values, inverse, counts = fastsort.unique(x, return_inverse=True, return_counts=True)
+        return values * counts, inverse, fastsort.unique_consecutive(x, dim=1)
+
+    x = inputs(9, device)[0]
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=fullgraph):
+        compiled = torch.compile(function, backend="aot_eager", fullgraph=fullgraph)
+        assert_same(compiled(x), function(x))
+
+
+def test_out_compiles(device):
+    def function(x, values, indices):
+        return fastsort.sort(x, out=(values, indices)).values + 1
+
+    x = inputs(5, device)[0]
+    out = torch.empty_like(x), torch.empty_like(x, dtype=torch.int64)
+    result = torch.compile(function, backend="aot_eager", fullgraph=True)(x, *out)
+    assert_same((result - 1, *out), (out[0], *x.sort(stable=True)))
+
+
+def test_torch_func_compiles(device):
+    function = torch.func.vmap(torch.func.grad(lambda x: fastsort.sort_values(x)[0]))
+    x = inputs(5, device)[0]
+    assert torch.equal(torch.compile(function, backend="aot_eager", fullgraph=True)(x), function(x))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_exported_program_survives_saving(device, strict):
+    shapes = ({0: torch.export.Dim("rows", min=3)}, None)
+    program = torch.export.export(
+        EveryFunction(), inputs(9, device), dynamic_shapes=shapes, strict=strict
+    )
+    assert OPS.sort.default in [node.target for node in program.graph.nodes]
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    file.seek(0)
+    loaded = torch.export.load(file).module()
+    assert_same(loaded(*inputs(20, device)), EveryFunction()(*inputs(20, device)))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.trace")
+def test_a_traced_function_sorts_new_data():
+    traced = torch.jit.trace(lambda x: fastsort.sort(x)[1], torch.tensor([1.0, 2.0, 3.0]))
+    assert traced(torch.tensor([3.0, 1.0, 2.0])).tolist() == [1, 2, 0]
+
+
+def test_meta_and_fake_tensors_get_the_real_shapes_and_strides():
+    def layouts(outputs):
+        return [(each.shape, each.stride(), each.dtype) for each in tree_leaves(outputs)]
+
+    expected = layouts(EveryFunction()(*inputs(9)))
+    assert layouts(EveryFunction()(*inputs(9, "meta"))) == expected
+    real = inputs(9)
+    with FakeTensorMode() as mode:
+        assert layouts(EveryFunction()(*map(mode.from_tensor, real))) == expected
+
+
+OPCHECK_ARGUMENTS = {
+    "sort": lambda x, offsets: (x.t(), 1, True, torch.int32),
+    "argsort": lambda x, offsets: (x.t(), 0, False, torch.int64),
+    "sort_values": lambda x, offsets: (x, 0, False),
+    "sort_by_key": lambda x, offsets: (
+        x.detach()[:, 0],
+        [x, x.detach().t().contiguous().t()],
+        True,
+    ),
+    "segmented_sort": lambda x, offsets: (x[:, 0], offsets, False),
+    "lexsort": lambda x, offsets: ([x.t()], [True, False, True]),
+    "unique": lambda x, offsets: (x.detach(), False, 1, True, True, True),
+    "unique_sized": lambda x, offsets: (x.detach().t(), True, None, True, True, True, 4, 1),
+}
+
+
+@pytest.mark.parametrize("name", OPCHECK_ARGUMENTS)
+def test_opcheck(device, name):
+    x, offsets = inputs(9, device)
+    arguments = OPCHECK_ARGUMENTS[name](x.requires_grad_(), offsets)
+    report = torch.library.opcheck(getattr(OPS, name).default, arguments)
+    assert set(report.values()) == {"SUCCESS"}
