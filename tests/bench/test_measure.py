@@ -1,18 +1,21 @@
+import pickle
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
 from bench.doubles import CPU, METHOD, Faulty, steady_clock
 from fastsort.bench import ahead, custom, suite
+from fastsort.bench.contenders import line_up
 from fastsort.bench.contenders.arrays import NumPy
 from fastsort.bench.contenders.base import Contender, Recipe
 from fastsort.bench.contenders.fastsort import Fastsort
 from fastsort.bench.contenders.torch import Torch
 from fastsort.bench.measure import measure
 from fastsort.bench.suite import Session
-from fastsort.bench.timing import Series, interleave
+from fastsort.bench.timing import Method, Series, interleave
 from fastsort.bench.worker import Crash, IsolatedWorker, Worker
 from fastsort.bench.workloads import SUITE, Job
 
@@ -32,6 +35,16 @@ def test_every_workload_is_right_for_every_contender(workload, served):
     assert (row.failures, row.notes) == ({}, lacking)
     assert row.timings.keys() | lacking.keys() == {"fastsort", "torch", "NumPy"}
     assert set(served) == {"numpy"}
+
+
+def test_all_that_a_gpus_process_is_sent_can_be_pickled():
+    gpu = torch.device("cuda", 0)
+    sent = (SUITE, Method.default(gpu), line_up("auto", gpu, Path("cub")))
+    suite_copy, method, contenders = pickle.loads(pickle.dumps(sent))
+    assert [workload.call for workload in suite_copy] == [workload.call for workload in SUITE]
+    assert method == sent[1]
+    names = ["fastsort", "torch", "CuPy", "CUB", "CUB+end_bit", "Triton"]
+    assert [contender.name for contender in contenders] == names
 
 
 def test_bytes_count_the_input_and_the_outputs():

@@ -85,6 +85,14 @@ def test_the_tables_figures():
     ]
 
 
+def test_a_narrow_terminal_cuts_no_figure(bench, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "30")
+    output = bench("show", VERSION_1)[1]
+    assert all(figure in output for figure in ("2.00 ms", "4.00x", "1.60", "13%"))
+
+
 def test_names_stay_text_in_a_terminal_a_plot_and_a_page(bench, edited, tmp_path):
     path = edited(lambda content: content["rows"][0].update(name="[/b]$\\x$|<i>\x1b"))
     status, output, _ = bench("show", path, "--plot", tmp_path / "plot.svg")

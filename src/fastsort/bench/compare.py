@@ -125,7 +125,13 @@ def run(old: Report, new: Report, threshold: float) -> int:
     compared = [change for change in found if change.old and change.new]
     different = differences(old, new)
     show(Table("What differs besides the times", different, ("old", "new")))
-    show(Table("Median times", [_cells(change) for change in found], ("verdict",)))
+    show(
+        Table(
+            "Median times, and the change in the best times of fastsort and torch",
+            [_cells(change) for change in found],
+            ("verdict",),
+        )
+    )
     if not compared and not regressions:
         raise UsageError("the two runs share no workload with the same input: nothing to compare")
     say([""] if different else ["", "The environments and routes are the same."])
@@ -151,6 +157,7 @@ def _cells(change: Change) -> dict[str, str]:
         "old": duration(old.median if old else None),
         "new": duration(new.median if new else None),
         "change": f"{new.median / old.median - 1:+.0%}" if old and new else "",
+        "at best": f"{min(new.seconds) / min(old.seconds) - 1:+.0%}" if old and new else "",
         "spread": f"{old.spread + new.spread:.0%}" if old and new else "",
         "torch": "" if change.drift is None else f"{change.drift - 1:+.0%}",
         "verdict": change.verdict.value,

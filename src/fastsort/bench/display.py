@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import rich.box
 import rich.table
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
@@ -71,9 +72,17 @@ def show(table: Table) -> None:
         grid.add_row(*(Text(printable(row.get(column, ""))) for column in table.columns))
     say(["", table.title], "bold")
     console = Console()
-    if not console.is_terminal:
-        console.width = 160  # In a log, a row is better long than folded.
+    # In a log a row is better long than folded, and nowhere may a figure be cut short.
+    console.width = max(console.width if console.is_terminal else 160, _least_width(table))
     console.print(grid)
+
+
+def _least_width(table: Table) -> int:
+    width = 0
+    for column in table.columns:
+        widest = max(map(cell_len, [column, *(row.get(column, "") for row in table.rows)]))
+        width += 2 + (min(widest, 20) if column in table.prose else widest)
+    return width - 2
 
 
 def markdown(table: Table) -> str:

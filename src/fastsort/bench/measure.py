@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import statistics
 from collections.abc import Collection, Iterator, Sequence
@@ -72,9 +73,10 @@ def measure(
     skipped: Collection[str],
 ) -> Row:
     """Raises only where the process may be unfit to go on; the last step announced is to blame."""
-    for contender in contenders:
-        contender.release()
     if method.on_gpu:
+        gc.collect()  # An earlier workload's graph, freed during a capture, would spoil it.
+        for contender in contenders:
+            contender.release()
         torch.cuda.empty_cache()
     trial = Trial(workload, method)
     row = blank_row(workload)

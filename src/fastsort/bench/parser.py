@@ -167,7 +167,7 @@ def _method(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument(
         "--timeout",
         type=arguments.positive,
-        default=45,
+        default=30,
         metavar="SECONDS",
         help="give up on a GPU call that takes longer, compiling included (default %(default)g)",
     )

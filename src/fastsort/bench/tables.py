@@ -34,7 +34,11 @@ def tables(report: Report) -> list[Table]:
             "Small calls as CUDA graph replays, without the host's cost",
             [_replays(row) for row in rows if row.replays],
         ),
-        Table("Other contenders", [_peers(report, row) for row in others], ("peer",)),
+        Table(
+            "Other contenders, and fastsort's speed-up over the best peer",
+            [_peers(report, row) for row in others],
+            ("peer",),
+        ),
         Table(f"Median time a call{rate}", [_headline(report, row) for row in rows]),
     ]
     return [table for table in every if len(table.columns) > 1]
@@ -79,7 +83,7 @@ def _peers(report: Report, row: Row) -> dict[str, str]:
     return _name(row) | {
         **{name: _median(row.timings.get(name)) for name in names if name not in (FASTSORT, TORCH)},
         "best peer": row.fastest_peer or "",
-        "fastsort over it": figure(row.speedup(row.fastest_peer), "x"),
+        "speed-up": figure(row.speedup(row.fastest_peer), "x"),
     }
 
 

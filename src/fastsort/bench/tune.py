@@ -63,7 +63,10 @@ class Tuner:
                 default = Tuning._field_defaults[name]
                 values = sorted({default, *knob.values})
                 fields = Tuning()._asdict() | measured
-                variants = [Variant(str(v), self.backend, fields | {name: v}) for v in values]
+                variants = [
+                    Variant(_label(name, value), self.backend, fields | {name: value})
+                    for value in values
+                ]
                 rows = []
                 for workload in self._probes(knob):
                     if self.now() < deadline:
@@ -72,7 +75,7 @@ class Tuner:
                         rows[-1].name = f"{name} {len(rows)}"
                 report.rows += rows
                 complete = len(rows) == len(knob.probes)
-                standings = rank(rows, values, default) if complete else {}
+                standings = rank(name, rows, values, default) if complete else {}
                 if standings:
                     measured[name] = winner(standings, default)
                     if save:
@@ -90,14 +93,17 @@ class Tuner:
             yield self.session.fit(workload, self.most_keys)
 
 
-def rank(rows: Sequence[Row], values: Sequence[int], default: int) -> dict[int, Standing]:
+def rank(
+    name: str, rows: Sequence[Row], values: Sequence[int], default: int
+) -> dict[int, Standing]:
     """Only for values that were right on every probe; empty if the default was not."""
-    right = [value for value in values if all(str(value) in row.timings for row in rows)]
+    right = [value for value in values if all(_label(name, value) in row.timings for row in rows)]
     if not rows or default not in right:
         return {}
     standings = {}
     for value in right:
-        pairs = [(row.timings[str(value)], row.timings[str(default)]) for row in rows]
+        labels = _label(name, value), _label(name, default)
+        pairs = [(row.timings[labels[0]], row.timings[labels[1]]) for row in rows]
         standings[value] = Standing(
             geometric_mean(ours.median / base.median for ours, base in pairs),
             fmean(ours.spread + base.spread for ours, base in pairs),
@@ -122,6 +128,16 @@ def conclude(report: Report, card: Card, saved: bool) -> int:
     return 1 if failures else 0
 
 
+def _label(name: str, value: int) -> str:
+    return f"{name}={_spelt(value)}"
+
+
+def _spelt(value: int) -> str:
+    return (
+        f"2^{value.bit_length() - 1}" if value > 99_999 and value.bit_count() == 1 else str(value)
+    )
+
+
 def _table(
     name: str,
     rows: Sequence[Row],
@@ -130,10 +146,10 @@ def _table(
     standings: Mapping[int, Standing],
 ) -> Table:
     def cell(row: Row, value: int) -> str:
-        timing = row.timings.get(str(value))
+        timing = row.timings.get(_label(name, value))
         return f"{duration(timing.median)} ±{timing.spread:.0%}" if timing else "FAILED"
 
-    heads = {value: f"{value} (default)" if value == default else str(value) for value in values}
+    heads = {value: _spelt(value) + (" (default)" if value == default else "") for value in values}
     lines = [
         {"probe": row.call + (" (shrunk)" if row.shrunk_from else "")}
         | {head: cell(row, value) for value, head in heads.items()}
@@ -144,5 +160,7 @@ def _table(
     against = {heads[value]: f"{each.time - 1:+.1%}" for value, each in standings.items()}
     lines.append({"probe": "against the default"} | against)
     best = winner(standings, default)
-    verdict = "keeps its default" if best == default else f"{best} wins by more than the spread"
+    verdict = (
+        "keeps its default" if best == default else f"{_spelt(best)} wins by more than the spread"
+    )
     return Table(f"{name}: {verdict}", lines, ("probe",))
