@@ -165,7 +165,7 @@ def flag_combinations(count):
 
 
 def check_unique(name, keys, flags=(True, True, True), **options):
-    """Compare "unique" or "unique_consecutive" with the reference. Flags: inverse, counts, index."""
+    """Compare unique or unique_consecutive with the reference. Flags: inverse, counts, index."""
     __tracebackhide__ = True
     reference = reference_unique(keys, consecutive=name == "unique_consecutive", **options)
     expected = list(itertools.compress(reference, (True, *flags, True)))

@@ -88,7 +88,8 @@ def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:
         return
     if index_dtype is not torch.int32:
         raise ValueError(f"index_dtype must be torch.int32 or torch.int64, not {index_dtype!r}")
-    if keys.ndim and keys.shape[dim] > 2**31:
+    # While compiling, the test would limit a dynamic length. The kernel makes it instead.
+    if not torch.compiler.is_compiling() and keys.ndim and keys.shape[dim] > 2**31:
         raise ValueError(
             f"index_dtype=torch.int32 cannot index {keys.shape[dim]} keys: use torch.int64"
         )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from fastsort import eager
 from fastsort.arguments import check_same_device, check_tensor
@@ -23,6 +24,10 @@ def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys
             "functions with out=... arguments don't support automatic differentiation, but one of "
             "the arguments requires grad: leave out unset, or detach that argument"
         )
+    if forward_ad._current_level >= 0 and any(
+        forward_ad.unpack_dual(tensor).tangent is not None for tensor in (keys, *outputs)
+    ):
+        raise NotImplementedError("forward-mode derivatives do not support out=: leave it unset")
 
 
 def sort_to(

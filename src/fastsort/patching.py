@@ -19,6 +19,7 @@ from fastsort import eager
 from fastsort.arguments import KEY_DTYPES
 from fastsort.backends.torch import torch_sorts_exactly
 from fastsort.dispatch import choose
+from fastsort.ops.untraced import untraced
 from fastsort.outputs import sort_to
 
 _DISPATCH_KEYS = {"cuda": "CUDA", "cpu": "CPU"}
@@ -90,9 +91,12 @@ def _override(key: str) -> Any:
 def _kernel(serve: Callable[..., Any], original: Any) -> Callable[..., Any]:
     """`serve` returns None to decline a call, so that torch serves it or raises its own error."""
 
+    @untraced
     def kernel(keyset: Any, input: Tensor, *args: Any, **kwargs: Any) -> Any:
         if _thread.inside:
             return original.call_boxed(keyset, input, *args, **kwargs)
+        if "stable" in kwargs:  # The order of ties must not depend on who serves the call.
+            kwargs["stable"] = True
         _thread.inside = True
         try:
             with torch._C.DisableTorchFunction(), torch.no_grad():

@@ -93,12 +93,12 @@ def sort_values(input: Tensor, dim: int = -1, descending: bool = False) -> Tenso
 @public
 def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`torch.msort`: the values, sorted along the first dimension."""
-    if out is None:
-        return sort_values(input, 0)
     check_sort(input, 0)
+    if out is None:
+        return eager.sort_values(input, 0, False) if is_plain(input) else ops.msort(input)
     check_outputs((out,), (input.dtype,), input)
     if is_plain(input, out):
         sort_to(input, 0, False, out, None)
     else:
-        copy_to((out,), (ops.sort_values(input, 0, False),))
+        copy_to((out,), (ops.msort(input),))
     return out

@@ -13,6 +13,10 @@ def torch_sorted(x, dim=-1, descending=False):
     return torch.sort(x, stable=True, dim=dim, descending=descending).values
 
 
+def joined(tensors):
+    return torch.cat([tensor.view(6, -1) for tensor in tensors], 1)
+
+
 def offsets_for(x):
     return torch.tensor([0, 2, 2, len(x)], device=x.device)
 
@@ -30,8 +34,8 @@ PAIRS = {
     "argsort": (lambda x: x[fastsort.argsort(x)], torch_sorted),
     "lexsort": (lambda x: x[fastsort.lexsort([-x, x])], torch_sorted),
     "sort_by_key": (
-        lambda x: torch.column_stack(fastsort.sort_by_key(x, x.outer(x), x.long())),
-        lambda x: torch.column_stack((x, x.outer(x), x.long()))[x.argsort(stable=True)],
+        lambda x: joined(fastsort.sort_by_key(x, x.outer(x), x.long())),
+        lambda x: joined((x, x.outer(x), x.long()))[x.argsort(stable=True)],
     ),
     "sort_by_key, integer keys": (
         lambda x: fastsort.sort_by_key(torch.arange(6, device=x.device), x, descending=True)[1],
@@ -65,25 +69,23 @@ def test_derivatives_match_finite_differences(pair, x):
     assert gradgradcheck(function, x, check_fwd_over_rev=True)
 
 
-@pytest.mark.parametrize(
-    "transform",
-    [
-        jacrev,
-        jacfwd,
-        lambda f: hessian(lambda x: (f(x) ** 3).sum()),
-        lambda f: jacrev(jacrev(lambda x: f(x * x))),
-        lambda f: jacfwd(jacfwd(lambda x: f(x * x))),
-        lambda f: jacrev(jacfwd(lambda x: f(x * x))),
-        lambda f: lambda x: vmap(f, 1)(torch.stack((x, -x, x * x), 1)),
-        lambda f: lambda x: vmap(vmap(f))(torch.stack((x, -x, x * x, x)).view(2, 2, 6)),
-        lambda f: lambda x: vmap(grad(lambda x: f(x).flatten()[0]))(torch.stack((x, -x))),
-        torch.func.functionalize,
-    ],
-    ids=["rev", "fwd", "hessian", "rev-rev", "fwd-fwd", "rev-fwd", "vmap", "vmap-vmap", "vmap-grad", "functionalize"],
-)
+TRANSFORMS = {
+    "reverse": jacrev,
+    "forward": jacfwd,
+    "hessian": lambda f: hessian(lambda x: (f(x) ** 3).sum()),
+    "reverse twice": lambda f: jacrev(jacrev(lambda x: f(x * x))),
+    "forward twice": lambda f: jacfwd(jacfwd(lambda x: f(x * x))),
+    "reverse of forward": lambda f: jacrev(jacfwd(lambda x: f(x * x))),
+    "vmap": lambda f: lambda x: vmap(f, 1)(torch.stack((x, -x, x * x), 1)),
+    "vmap twice": lambda f: lambda x: vmap(vmap(f))(torch.stack((x, -x, x * x, x)).view(2, 2, 6)),
+    "vmap of grad": lambda f: lambda x: vmap(grad(lambda x: f(x).max()))(torch.stack((x, -x))),
+    "functionalize": torch.func.functionalize,
+}
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
 def test_transforms_agree_with_torch(pair, x, transform):
-    ours, torchs = pair
-    assert torch.equal(transform(ours)(x), transform(torchs)(x))
+    assert torch.equal(*(TRANSFORMS[transform](function)(x) for function in pair))
 
 
 def test_gradients_flow_on_every_backend(backend):

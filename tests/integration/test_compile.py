@@ -54,18 +54,43 @@ def test_one_graph_serves_every_length(device, served):
     assert counter.frame_count == 1
 
 
-def test_inductor_trains_through_a_sort(device):
+def test_inductor_calls_the_operators(device):
+    # Nothing here needs generated C++, which would take most of a minute to build.
+    def function(x):
+        values, indices = fastsort.sort(x.t(), 1)
+        return indices, *fastsort.unique(values, dim=1, return_counts=True, size=5)
+
+    x = inputs(9, device)[0]
+    assert_same(torch.compile(function, fullgraph=True, dynamic=True)(x), function(x))
+
+
+def test_a_compiled_function_trains(device):
     def loss(x):
         values, indices = fastsort.sort(x.t() * 2, 1)
-        distinct = fastsort.unique(x.detach().long(), size=5)[0]
-        return (values * indices).sum() + distinct.sum()
+        return (values * indices).sum() + fastsort.sort_by_key(x[:, 0], x)[1][0].sum()
 
     x = inputs(9, device)[0].requires_grad_()
-    actual, expected = torch.compile(loss, fullgraph=True, dynamic=True)(x), loss(x)
+    compiler = "aot_eager" if x.is_cpu else "inductor"
+    actual, expected = (
+        torch.compile(loss, backend=compiler, fullgraph=True, dynamic=True)(x),
+        loss(x),
+    )
     assert_same(actual, expected)
     assert torch.equal(*(torch.autograd.grad(each, x)[0] for each in (actual, expected)))
 
 
+def test_a_compiled_call_still_refuses_int32_indices_that_cannot_fit():
+    keys = torch.ones(1).expand(2**31 + 1)
+    with pytest.raises(ValueError, match="index_dtype"):
+        OPS.argsort(keys, 0, False, torch.int32)
+
+
+def test_fx_records_the_call():
+    traced = torch.fx.symbolic_trace(lambda x: fastsort.sort(x, descending=True).indices)
+    assert traced(torch.tensor([1, 3, 2])).tolist() == [1, 2, 0]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("fullgraph", [False, True])
 def test_unique_of_data_dependent_length_compiles(device, fullgraph):
     def function(x):

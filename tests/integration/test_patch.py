@@ -93,7 +93,7 @@ def test_unasked_outputs_have_torchs_shapes(device, patched):
 
 def test_other_threads_and_torchscript_are_reached(device, served):
     keys = make_keys("normal", 100_000, torch.float32).to(device)
-    script = torch.jit.CompilationUnit("def f(x):\n    return torch.sort(x)[0]")
+    script = torch.jit.CompilationUnit("def f(x):\n    return torch.sort(x)[0]\n")
     results = []
     with fastsort.patch([device.type]):
         thread = threading.Thread(target=lambda: results.append(script.f(keys)))
@@ -101,6 +101,18 @@ def test_other_threads_and_torchscript_are_reached(device, served):
         thread.join()
     assert served and "torch" not in served
     assert_same(results, reference_sort(keys)[:1])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_compiled_function_reaches_the_patch_at_a_graph_break(device, patched, served):
+    def function(x):
+        return torch.unique(x + 1) * 2
+
+    keys = make_keys("narrow", 50, torch.int32).to(device)
+    expected = function(keys)
+    with patched():
+        assert_same(torch.compile(function, backend="eager")(keys), expected)
+    assert served
 
 
 def test_what_torch_serves_faster_goes_to_torch(served):

@@ -22,14 +22,14 @@ class Wrapper(torch.Tensor):
 
     def __new__(cls, inner):
         wrapper = torch.Tensor._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype)
-        wrapper.inner = inner
+        wrapper.held = inner
         return wrapper
 
     @classmethod
     def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
         if function.namespace != "aten":
             return NotImplemented
-        args, kwargs = tree_map_only(cls, lambda each: each.inner, (args, kwargs or {}))
+        args, kwargs = tree_map_only(cls, lambda each: each.held, (args, kwargs or {}))
         return tree_map_only(torch.Tensor, cls, function(*args, **kwargs))
 
 
@@ -78,7 +78,7 @@ def test_results_have_torchs_types_and_values(kind, name, options):
     assert [(type(t), t.requires_grad) for t in actual] == [
         (type(t), t.requires_grad) for t in expected
     ]
-    assert_same(*([getattr(t, "inner", t) for t in each] for each in (actual, expected)))
+    assert_same(*([getattr(t, "held", t) for t in each] for each in (actual, expected)))
 
 
 def test_a_plain_subclass_is_sorted_by_the_backend(backend):
@@ -88,7 +88,7 @@ def test_a_plain_subclass_is_sorted_by_the_backend(backend):
 
 def test_sort_by_key_takes_a_wrapper():
     keys, values = fastsort.sort_by_key(Wrapper(KEYS), Wrapper(torch.arange(4)))
-    assert (keys.inner.tolist(), values.inner.tolist()) == ([1, 2, 3, 3], [1, 3, 0, 2])
+    assert (keys.held.tolist(), values.held.tolist()) == ([1, 2, 3, 3], [1, 3, 0, 2])
 
 
 def test_a_named_backend_refuses_a_wrapper():

@@ -45,6 +45,10 @@ def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
     return values
 
 
+def msort(keys: Tensor) -> Tensor:
+    return torch.msort(keys) if knows_only_torch(keys) else sort_values(keys, 0, False)
+
+
 def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> list[Tensor]:
     if any(knows_only_torch(tensor) for tensor in (keys, *payloads)):
         values, order = sort(keys, 0, descending, torch.int64)

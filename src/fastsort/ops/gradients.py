@@ -18,6 +18,7 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from fastsort.ops.library import LIBRARY, OPS
+from fastsort.ops.untraced import untraced
 
 
 class Sort(_SingleLevelFunction):
@@ -134,4 +135,4 @@ def register() -> None:
         "unique_sized": partial(_unique, OPS.unique_sized),
     }
     for name, kernel in kernels.items():
-        LIBRARY.impl(name, kernel, "Autograd")
+        LIBRARY.impl(name, untraced(kernel), "Autograd")

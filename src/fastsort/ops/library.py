@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 
 from fastsort import eager
+from fastsort.arguments import check_index_dtype
+from fastsort.ops.untraced import untraced
 
 LIBRARY: Any = torch.library.Library("fastsort", "DEF")  # type: ignore[no-untyped-call]
 OPS: Any = torch.ops.fastsort
@@ -22,11 +24,20 @@ _UNIQUE = "Tensor input, bool consecutive, int? dim, bool inverse, bool counts, 
 
 
 def _define(schema: str, function: Callable[..., Any], *tags: torch.Tag) -> None:
+    @untraced
     def kernel(*args: Any) -> Any:
         return function(*map(_detached, args))
 
     tags = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides, *tags)
     LIBRARY.impl(LIBRARY.define(schema, tags=tags), kernel, "CompositeExplicitAutograd")
+
+
+def _checking_indices(function: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> Any:
+        check_index_dtype(index_dtype, keys, dim)
+        return function(keys, dim, descending, index_dtype)
+
+    return checked
 
 
 def _detached(argument: Any) -> Any:
@@ -37,8 +48,8 @@ def _detached(argument: Any) -> Any:
     return argument
 
 
-_define(f"sort({_SORT}, ScalarType index_dtype) -> (Tensor, Tensor)", eager.sort)
-_define(f"argsort({_SORT}, ScalarType index_dtype) -> Tensor", eager.argsort)
+_define(f"sort({_SORT}, ScalarType index_dtype) -> (Tensor, Tensor)", _checking_indices(eager.sort))
+_define(f"argsort({_SORT}, ScalarType index_dtype) -> Tensor", _checking_indices(eager.argsort))
 _define(f"sort_values({_SORT}) -> Tensor", eager.sort_values)
 _define("sort_by_key(Tensor keys, Tensor[] values, bool descending) -> Tensor[]", eager.sort_by_key)
 _define(
