@@ -14,6 +14,7 @@ from fastsort.bench.results import FASTSORT, TORCH, TRITON, Report, Row, Timing
 FEWEST_SAMPLES = 5
 THRESHOLD = 0.1
 _DOUBT = 2
+"""A change must exceed this many times the scatter of the quickest samples."""
 
 
 class Verdict(Enum):
@@ -50,7 +51,7 @@ def judge(old: Timing, new: Timing, drift: float | None, threshold: float) -> Ve
     fast, slow = (old, new) if slower else (new, old)
     gap = min(slow.seconds) / fast.quartiles[0] - 1
     # A run that was never left alone has no plateau at its best time, which then proves little.
-    doubt = _DOUBT * (slow.quartiles[0] / min(slow.seconds) - 1)
+    doubt = _DOUBT * max(run.quartiles[0] / min(run.seconds) - 1 for run in (old, new))
     if gap <= max(threshold, doubt):
         ratios = (slow.quartiles[0] / fast.quartiles[0], slow.median / fast.median)
         same = all(1 / (1 + threshold) <= ratio <= 1 + threshold for ratio in ratios)
@@ -127,7 +128,7 @@ def run(old: Report, new: Report, threshold: float) -> int:
     show(Table("What differs besides the times", different, ("old", "new")))
     show(
         Table(
-            "Median times, and the change in the best times of fastsort and torch",
+            "Best times, with the change in the median and in torch's best",
             [_cells(change) for change in found],
             ("verdict",),
         )
@@ -154,10 +155,10 @@ def _cells(change: Change) -> dict[str, str]:
     old, new = change.old, change.new
     return {
         "workload": change.name,
-        "old": duration(old.median if old else None),
-        "new": duration(new.median if new else None),
-        "change": f"{new.median / old.median - 1:+.0%}" if old and new else "",
-        "at best": f"{min(new.seconds) / min(old.seconds) - 1:+.0%}" if old and new else "",
+        "old": duration(min(old.seconds) if old else None),
+        "new": duration(min(new.seconds) if new else None),
+        "change": f"{min(new.seconds) / min(old.seconds) - 1:+.0%}" if old and new else "",
+        "median": f"{new.median / old.median - 1:+.0%}" if old and new else "",
         "spread": f"{old.spread + new.spread:.0%}" if old and new else "",
         "torch": "" if change.drift is None else f"{change.drift - 1:+.0%}",
         "verdict": change.verdict.value,

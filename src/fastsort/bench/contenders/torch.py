@@ -29,6 +29,10 @@ class Torch(Contender):
             order = chain(argsort, (keys, segment_ids(offsets, len(keys), job.descending)))
             return keys[order], order
 
+        if job.function == "argsort" and copies[0][0].dtype == torch.bool and copies[0][0].is_cuda:
+            # Some releases refuse bool on CUDA; the others run these same kernels.
+            yield Recipe("stable argsort as uint8", lambda keys: argsort(keys.view(torch.uint8)))
+            return
         unique = partial(
             torch.unique, return_inverse=job.inverse, return_counts=job.counts, dim=job.dim
         )
