@@ -16,9 +16,10 @@ if(FASTSORT_DEVELOPMENT)
 endif()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
-  OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_hint})
+# The copy that Python imports. A search could find an older one outside pip's build environment.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_cmake_dir())"
+  OUTPUT_VARIABLE pybind11_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/*.cu)
 list(FILTER kernel_sources EXCLUDE REGEX "/runtime\\.cu$")
@@ -30,6 +31,12 @@ if(FASTSORT_CUDA)
     # Code runs on later cards of its own major version. The rest compile sm_90's PTX on loading.
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   endif()
+  # NVIDIA's wheels keep the runtime in lib/, but their nvcc looks in lib64/.
+  if(CMAKE_CUDA_COMPILER MATCHES "(.*/nvidia/cu[0-9]+)/bin/nvcc$")
+    set(ENV{LIBRARY_PATH} "${CMAKE_MATCH_1}/lib")
+    link_directories("${CMAKE_MATCH_1}/lib")
+  endif()
+  message(STATUS "To install without the CUDA extension, set FASTSORT_NO_CUDA=1")
   enable_language(CUDA)
   if(NOT FASTSORT_CUDA_ARCHITECTURES AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
@@ -39,6 +46,9 @@ if(FASTSORT_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
   string(APPEND CMAKE_CUDA_FLAGS " -O3 -Xfatbin=-compress-all --threads=0")
+  if(FASTSORT_DEVELOPMENT)
+    string(APPEND CMAKE_CUDA_FLAGS " -lineinfo")  # For compute-sanitizer and ncu.
+  endif()
 
   Python_add_library(_cuda MODULE WITH_SOABI ${kernel_sources} csrc/runtime.cu csrc/bindings.cpp)
   target_compile_definitions(_cuda PRIVATE FASTSORT_MODULE=_cuda)

@@ -150,6 +150,11 @@ template <class T>
 // The emulator's memory is sequentially consistent.
 inline void fence_device() { asm volatile("" ::: "memory"); }
 
+template <class T>
+T* in_global(T* address) {
+  return address;
+}
+
 inline void spin_pause(u32 line = __builtin_LINE()) {
   emulator::wait_at(emulator::Wait::kSpin, line);
 }
