@@ -2,7 +2,8 @@
 
     python benchmarks/cpu_sweep.py [--seed N] [--seconds S] [--threads N]
 
-Each figure is torch's least wall time over fastsort's, from interleaved calls. Use a quiet machine.
+Each figure is torch's least time over fastsort's, from interleaved calls. With more than one thread
+that is wall time, so use a quiet machine.
 """
 
 import argparse
@@ -106,9 +107,11 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
 
 
 def seconds_of(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    # On one thread, CPU time is the wall time that an idle machine would show.
+    clock = time.thread_time if torch.get_num_threads() == 1 else time.perf_counter
+    start = clock()
     call()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def measure(case: Case, seconds: float) -> Result:

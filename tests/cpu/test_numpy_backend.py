@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
-from fastsort.backends.numpy import runs, words
+from fastsort.backends.numpy import rows, runs, words
 from fastsort.plan import cpu
 from support import (
     DTYPES,
@@ -89,6 +89,14 @@ def test_blocks_cover_any_dim_and_strides(small_pieces, shape):
         assert_same((values[..., 0], indices[..., 1].long()), reference_sort(keys, dim))
         assert not bits(values)[..., 1].any()
         assert not indices[..., ::2].any()
+
+
+@pytest.mark.parametrize("shape", [(300,), (6, 9), (40, 2)], ids=str)
+@pytest.mark.parametrize("kind", ["normal", "few", "special"])
+def test_rows_already_in_either_order_skip_the_sort(small_pieces, monkeypatch, shape, kind):
+    for module in (rows, words):
+        monkeypatch.delattr(module, "sort_rows")
+    check_sorts(reference_sort(make_keys(kind, shape, torch.float32))[0])
 
 
 @pytest.mark.parametrize("shape", [(700,), (5, 12), (300, 2)], ids=str)

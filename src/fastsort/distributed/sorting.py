@@ -51,7 +51,7 @@ def sort_among(peers: Peers, input: Tensor, descending: bool) -> torch.return_ty
             indices = _sender_offsets(arrivals, lengths, shipment).add_(indices)
     if needs_gradient(input):
         journey = _Journey(peers, departures, shipment, arrivals)
-        keys = _Sorted.apply(input, (keys,), journey)
+        keys = _Sorted.apply(input, (keys,), journey)  # type: ignore[no-untyped-call]
     return torch.return_types.sort((keys, indices))
 
 

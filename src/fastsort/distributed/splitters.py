@@ -35,7 +35,7 @@ def split(
     tied = torch.searchsorted(orders, splitters, right=True) - below
     length = below.new_full((1,), keys.shape[0])
     everyone = peers.gather(torch.cat((below, tied, length)))
-    below, tied, length = everyone.split((peers.size - 1, peers.size - 1, 1), 1)
+    below, tied, length = torch.split(everyone, [peers.size - 1, peers.size - 1, 1], 1)
 
     # Ties fill what is missing before a boundary in rank order, which keeps the sort stable.
     taken = (missing - (tied.cumsum(0) - tied)).clamp(min=0).minimum(tied)

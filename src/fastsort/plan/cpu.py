@@ -23,7 +23,8 @@ MOST_THREADS = 8
 
 _FEWEST_KEYS = 1 << 14
 """Below this, torch sorts nearly ordered keys faster than Python can drive NumPy."""
-_FEWEST_SEGMENTED_KEYS = 1 << 11
+_FEWEST_COMPOSED_KEYS = 1 << 12
+"""The same, for calls on which the torch backend needs several operators."""
 _SAFE_GAIN = 3.0
 """The gain to expect on random keys so as not to lose on nearly ordered ones, where torch's merge
 sort is about this much faster and NumPy's quicksort is not."""
@@ -65,14 +66,21 @@ def numpy_wins(
 ) -> bool:
     """Whether `auto` takes the numpy backend. `indexed` says that positions are wanted."""
     count = keys.numel()
-    fewest = _FEWEST_SEGMENTED_KEYS if operation == "segmented_sort" else _FEWEST_KEYS
     # torch finds runs in one compiled loop, where NumPy needs several passes.
-    if count < fewest or operation == "unique_consecutive" or not has_vector_sort():
+    if count < _FEWEST_COMPOSED_KEYS or operation == "unique_consecutive" or not has_vector_sort():
         return False
-    if operation in ("segmented_sort", "lexsort"):
+    if operation == "segmented_sort":
+        return True
+    if operation == "unique" and dim is None and keys.is_floating_point():
+        return True
+    if count < _FEWEST_KEYS:
+        return False
+    if operation == "lexsort":
         return True
     if operation == "unique":
-        return _unique_wins(keys, indexed) if dim is None else keys.shape[dim] >= _FEWEST_KEYS
+        return (
+            _integer_unique_wins(keys, indexed) if dim is None else keys.shape[dim] >= _FEWEST_KEYS
+        )
     if keys.ndim == 1 and not descending and _torch_sorts_by_radix(keys):
         return not indexed and keys.element_size() >= 4 and _thread_share(count) > 0.5
     length = keys.shape[dim or 0]
@@ -98,17 +106,17 @@ def _row_gain(keys: Tensor, length: int) -> float:
     return per_doubling * math.log2(length)
 
 
-def _unique_wins(keys: Tensor, indexed: bool) -> bool:
+def _integer_unique_wins(keys: Tensor, indexed: bool) -> bool:
     count = keys.numel()
     if keys.dtype == torch.bool:
         return False
-    if not _torch_sorts_by_radix(keys) or keys.dtype in _WIDE_UNSIGNED:
+    if keys.dtype in _WIDE_UNSIGNED or not _torch_has_radix_sort():
         return True
     if _thread_share(count) <= 0.5:
         return False
     if not indexed and keys.element_size() >= 4:
         return True
-    # Only counting beats a radix sort here. A wrong guess at the range costs time, nothing else.
+    # Only counting is sure to win here. A wrong guess at the range costs time, nothing else.
     low, high = keys[:: count // _SAMPLED_KEYS | 1].aminmax()
     return int(high) - int(low) < counting_bins(count)
 

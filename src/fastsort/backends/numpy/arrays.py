@@ -32,5 +32,10 @@ def as_array(tensor: Tensor) -> Array:
     return np.asarray(_Exported(tensor))
 
 
+def dense(array: Array) -> Array:
+    """Contiguous and aligned, as `take` would otherwise copy the array again for every piece."""
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
 def new_vector(length: int, dtype: torch.dtype = torch.int64) -> Tensor:
     return torch.empty(length, dtype=dtype, device="cpu")

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Operation, Route, RunRequest, Runs
 from fastsort.backends.numpy import rows, runs
-from fastsort.backends.numpy.arrays import Array, as_array, new_vector
+from fastsort.backends.numpy.arrays import as_array, dense, new_vector
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.words import extremes, stable_order
 from fastsort.plan import cpu
@@ -65,12 +65,12 @@ class NumpyBackend(Backend):
         return values, indices
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
-        bits = _dense(keys)
-        positions = None if order is None else _dense(order)
+        bits = dense(as_array(keys))
+        positions = None if order is None else dense(as_array(order))
         return runs.find_runs(bits, keys.dtype, positions, request, cpu.threads_for(len(bits)))
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
-        bits, coder = _dense(keys), Coder(keys.dtype)
+        bits, coder = dense(as_array(keys)), Coder(keys.dtype)
         threads = cpu.threads_for(len(bits))
         if not keys.is_floating_point():
             low, high = extremes(runs.as_integers(bits, keys.dtype), threads)
@@ -83,8 +83,3 @@ class NumpyBackend(Backend):
         else:
             rows.sort_last_axis(bits, coder, ascending, None, threads)
         return runs.find_runs(ascending, keys.dtype, order, request, threads)
-
-
-def _dense(vector: Tensor) -> Array:
-    """`take` would copy a strided or misaligned array again for every piece."""
-    return np.require(as_array(vector), requirements="CA")

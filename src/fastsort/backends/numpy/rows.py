@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastsort.backends.numpy.arrays import Array
+from fastsort.backends.numpy.arrays import Array, dense
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.threads import pieces, share
-from fastsort.backends.numpy.words import sort_rows, stable_order
+from fastsort.backends.numpy.words import FALLS, RISES, never, sort_rows, stable_order
 from fastsort.plan import cpu
 
 Block: TypeAlias = tuple[int | slice, ...]
@@ -27,7 +27,7 @@ def sort_last_axis(
         row_starts = np.arange(0, bits[blocks[0]].size, length).repeat(length)
 
     def sort_block(block: Block) -> None:
-        source = np.require(bits[block], requirements="CA").reshape(-1)
+        source = dense(bits[block]).reshape(-1)
         block_values = None if values is None else values[block]
         if indices is not None:
             order = stable_order(encode(source, coder, threads_each), length, threads_each)
@@ -85,10 +85,17 @@ def write_sorted(
 
 def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> None:
     rows = (-1, values.shape[-1])
-    # Few CPUs have a vectorised sort of anything narrower than 32 bits.
-    codes = encode(source, coder, threads).astype(f"i{max(4, source.itemsize)}", copy=False)
-    sort_rows(codes.reshape(rows), threads)
-    codes = codes.astype(source.dtype, copy=False)
+    codes = encode(source, coder, threads)
+    if never(FALLS, codes, rows[1]):
+        values[...] = source.reshape(values.shape)
+        return
+    if never(RISES, codes, rows[1]):
+        codes = codes.reshape(rows)[:, ::-1].flatten()
+    else:
+        # Few CPUs have a vectorised sort of anything narrower than 32 bits.
+        codes = codes.astype(f"i{max(4, source.itemsize)}", copy=False)
+        sort_rows(codes.reshape(rows), threads)
+        codes = codes.astype(source.dtype, copy=False)
     direct = values.flags.c_contiguous
     decoded = values.reshape(-1) if direct else codes
     share(lambda piece: coder.decode(codes[piece], decoded[piece]), pieces(len(codes)), threads)
@@ -113,7 +120,7 @@ def sort_segments(
 
     def sort_batch(batch: Array, threads: int = 1) -> None:
         span = slice(batch[0], batch[-1])
-        source = np.require(bits[span], requirements="CA")
+        source = dense(bits[span])
         groups = np.arange(len(batch) - 1).repeat(np.diff(batch)) if len(batch) > 2 else None
         order = stable_order(encode(source, coder, threads), len(source), threads, groups)
         write_sorted(source, order, None, values[span], indices[span], threads)

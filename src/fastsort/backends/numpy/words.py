@@ -20,6 +20,8 @@ WIDE_BITS = 62
 _WIDE_BIAS = 1 << 52
 _NARROW_BITS = 31
 
+FALLS, RISES = np.less, np.greater
+
 _NETWORKS = {2: ((0, 1),), 3: ((0, 1), (1, 2), (0, 1)), 4: ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2))}
 
 
@@ -79,8 +81,11 @@ def stable_order(codes: Array, length: int, threads: int, groups: Array | None =
 
     With `groups`, which are int64 and never fall, keys also stay within their group.
     """
-    if _in_order(codes, length, groups):
+    if never(FALLS, codes, length, groups):
         return np.arange(len(codes))
+    # Bytes tie so often that sorting them is quicker than turning their runs round.
+    if groups is None and codes.itemsize > 1 and never(RISES, codes, length):
+        return _reversed_but_for_ties(codes, length)
     layout = _choose_layout(codes, groups, threads)
     if layout is None:
         return _order_by_merging(codes, length, groups)
@@ -98,17 +103,41 @@ def stable_order(codes: Array, length: int, threads: int, groups: Array | None =
     return words
 
 
-def _in_order(codes: Array, length: int, groups: Array | None) -> bool:
+def never(step: np.ufunc, codes: Array, length: int, groups: Array | None = None) -> bool:
+    """Whether no code `FALLS`, or none `RISES`, from the one before it in its row and group."""
     # The first few keys of most inputs settle it.
     for stop in (64, len(codes)):
         head = codes[:stop]
-        falls = head[1:] < head[:-1]
-        falls[length - 1 :: length] = False
+        steps = step(head[1:], head[:-1])
+        steps[length - 1 :: length] = False
         if groups is not None:
-            falls &= groups[1:stop] == groups[: len(falls)]
-        if falls.any():
+            steps &= groups[1:stop] == groups[: len(steps)]
+        if np.count_nonzero(steps):
             return False
     return True
+
+
+def _reversed_but_for_ties(codes: Array, length: int) -> Array:
+    """The stable order of rows that never rise."""
+    order = np.arange(len(codes)).reshape(-1, length)[:, ::-1].flatten()
+    ascending = codes.take(order)
+    tied = np.append(ascending[1:] == ascending[:-1], False)
+    tied[length - 1 :: length] = False
+    members, starts_run = _members_of_runs(tied)
+    if len(members):
+        # Each run of ties is backwards now: mirror it about its middle.
+        starts = np.flatnonzero(starts_run)
+        lengths = np.diff(starts, append=len(members))
+        mirrors = (2 * members.take(starts) + lengths - 1).repeat(lengths)
+        order[members] = order.take(mirrors - members)
+    return order
+
+
+def _members_of_runs(tied: Array) -> tuple[Array, Array]:
+    """The places that tie with a neighbour, and which of those start a run."""
+    continues = np.concatenate(((False,), tied[:-1]))
+    members = np.flatnonzero(tied | continues)
+    return members, ~continues.take(members)
 
 
 def _choose_layout(codes: Array, groups: Array | None, threads: int) -> _Layout | None:
@@ -178,9 +207,8 @@ def _settle_ties(order: Array, tied: Array, codes: Array, dropped_bits: int, thr
     # Most ties are between equal keys, which are in order already.
     if not tied.any() or not any(share(misordered, pieces(len(order) - 1), threads)):
         return
-    continues = np.roll(tied, 1)
-    members = np.flatnonzero(tied | continues)
-    groups = np.cumsum(~continues.take(members), dtype=np.int64)
+    members, starts_run = _members_of_runs(tied)
+    groups = np.cumsum(starts_run, dtype=np.int64)
     positions = order.take(members)
     remainders = codes.take(positions)
     remainders &= (1 << dropped_bits) - 1
