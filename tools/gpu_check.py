@@ -43,8 +43,6 @@ class Outcome(NamedTuple):
 
 
 def jobs_of(stage: str, result: Path, rehearsal: bool) -> list[Job]:
-    # Test ids end in the backend and its device.
-    ours = "emulator" if rehearsal else "cuda and not triton"
     if stage == "build":
         targets = ["_cuda", "hardware_probes", *(["_emulator"] if rehearsal else [])]
         return [Job(stage, [sys.executable, "tools/develop.py", *targets], {"PIP_NO_INDEX": "1"})]
@@ -53,13 +51,14 @@ def jobs_of(stage: str, result: Path, rehearsal: bool) -> list[Job]:
             return [test_job("test", "gpu")]
         # Apart, so that Triton's compiling cannot use up the time of the CUDA tests.
         return [
-            test_job("test", "(cuda or gpu) and not triton and not emulator"),
+            test_job("test", "(cuda or cupy or gpu) and not triton and not emulator"),
             test_job("triton", "triton and not cpu"),
         ]
     if stage == "large":
-        return [Job(stage, [*PYTEST, "-rfEs", "tests/gpu/test_large.py", "-k", ours])]
+        backend = "emulator" if rehearsal else "cuda"
+        return [Job(stage, [*PYTEST, "-rfEs", "tests/gpu/test_large.py", "-k", backend])]
     if stage == "sanitize":
-        command = [*PYTEST, "tests/gpu/test_calls.py::test_every_route_is_exact", "-k", ours]
+        command = [sys.executable, "-m", "kernels.tour", "_emulator" if rehearsal else "cuda"]
         if rehearsal:
             return [Job(stage, command)]
         return [sanitizer_job(tool, command) for tool in ("memcheck", "racecheck", "synccheck")]
@@ -76,13 +75,15 @@ def test_job(name: str, selection: str) -> Job:
 def sanitizer_job(tool: str, command: Sequence[str]) -> Job:
     program = toolkit.find_program("compute-sanitizer") or "compute-sanitizer"
     options = ["--tool", tool, "--error-exitcode", "1", "--kernel-name", "kns=fastsort"]
+    options += ["--report-api-errors", "no"]  # torch probes with calls that are allowed to fail.
     # Without torch's cache each tensor is an allocation of its own, whose bounds memcheck knows.
     return Job(tool, [program, *options, *command], {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
 
 
 def run_jobs(jobs: Sequence[Job], seconds: float, logs: Path) -> list[Outcome]:
     started = time.monotonic()
-    search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT / "src")]))
+    folders = [f"{ROOT}/src", f"{ROOT}/tests", os.environ.get("PYTHONPATH")]
+    search_path = os.pathsep.join(filter(None, folders))
     environment = {**os.environ, "PYTHONPATH": search_path, "PYTHONUNBUFFERED": "1"}
     outcomes, running = [], []
     with contextlib.ExitStack() as cleanup:

@@ -55,7 +55,7 @@ FS_DEVICE void probe_relay(const Probe& probe, u64* row) {
 FS_KERNEL(64, 1) probe_hardware(FS_PARAMETER Probe probe) {
   const u32 column = block_index() * block_threads() + thread_index();
   const u32 columns = grid_blocks() * block_threads();
-  const u64 wide = probe.inputs[column];
+  const u64 wide = in_global(probe.inputs)[column];
   const u32 narrow = static_cast<u32>(wide);
   u64* row = probe.results;
   auto record = [&](u64 value) {

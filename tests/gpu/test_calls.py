@@ -10,7 +10,6 @@ from gpu.calls import ASYNCHRONOUS, CALLS
 from support import assert_same
 
 
-# `make gpu-check` runs this one under compute-sanitizer too.
 @pytest.mark.parametrize("name", CALLS)
 def test_every_route_is_exact(target, served, name):
     inputs, expected = CALLS[name].inputs_and_expected(target)
