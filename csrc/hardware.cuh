@@ -35,6 +35,14 @@ FS_DEVICE u8* shared_memory() {
   return dynamic_shared;
 }
 
+// For a pointer that was kept in shared memory: without this its accesses are generic ones, which
+// cannot be reordered with those to shared memory.
+template <class T>
+FS_DEVICE T* in_global(T* address) {
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 FS_DEVICE void sync_warp() { __syncwarp(); }
 FS_DEVICE void sync_block() { __syncthreads(); }
 FS_DEVICE bool block_any(bool vote) { return __syncthreads_or(vote); }
@@ -58,24 +66,37 @@ FS_DEVICE T shuffle_xor(T value, u32 lane_mask) {
 // The lanes that hold the same value. Its time grows with the number of distinct values.
 FS_DEVICE u32 match_value(u32 value) { return __match_any_sync(kAllLanes, value); }
 
+// The lanes that agree with this one on a bit of `value`.
+FS_DEVICE u32 match_bit(u32 value, int bit) {
+  u32 lanes;
+  // Written in C++, the predicate is turned into a mask and back.
+  asm volatile(
+      "{ .reg .pred set; .reg .b32 masked;\n"
+      "  and.b32 masked, %1, %2;\n"
+      "  setp.ne.u32 set, masked, 0;\n"
+      "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
+      "  @!set not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(value), "r"(1u << bit));
+  return lanes;
+}
+
+// A three-way AND, which the compiler does not form by itself.
+FS_DEVICE u32 and3(u32 a, u32 b, u32 c) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
 // The lanes whose low eight bits are the same, in constant time.
 FS_DEVICE u32 match_byte(u32 value) {
-  u32 peers = kAllLanes;
-  FS_UNROLL
-  for (int bit = 0; bit < 8; ++bit) {
-    u32 agreeing;
-    // Written in C++, the predicate is turned into a mask and back.
-    asm volatile(
-        "{ .reg .pred set; .reg .b32 masked;\n"
-        "  and.b32 masked, %1, %2;\n"
-        "  setp.ne.u32 set, masked, 0;\n"
-        "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
-        "  @!set not.b32 %0, %0; }"
-        : "=r"(agreeing)
-        : "r"(value), "r"(1u << bit));
-    peers &= agreeing;
-  }
-  return peers;
+  // ptxas unpacks a word's bits into predicates all at once, and fails to compile if that takes all
+  // seven while another is live. So the high four bits come from a second word.
+  u32 high;
+  asm("shr.u32 %0, %1, 4;" : "=r"(high) : "r"(value));
+  u32 peers = match_bit(value, 0) & match_bit(value, 1);
+  peers = and3(peers, match_bit(value, 2), match_bit(value, 3));
+  peers = and3(peers, match_bit(high, 0), match_bit(high, 1));
+  return and3(peers, match_bit(high, 2), match_bit(high, 3));
 }
 
 #if __CUDA_ARCH__ >= 800

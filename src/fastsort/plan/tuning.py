@@ -27,8 +27,28 @@ class Tuning(NamedTuple):
     """The longest row that is sorted in registers."""
     block_length: int = 16384
     """The longest row that one block sorts, where its shared memory allows."""
+    piece_threads: int = 512
+    """Threads in a block that sorts buckets or ragged segments."""
+    refine_above: int = 2
+    """On chip, bins are split again if they hold more than this many pairs for each key."""
+    radix_above: int = 16
+    """On chip, radix passes take over if the finer bins still hold more than this many."""
     bucket_keys: int = 1 << 22
     """From this many keys, partition into buckets and finish each on chip."""
+    bucket_bits: int = 16
+    """The most bits of a bucket number."""
+    bucket_samples: int = 16384
+    """Keys that are sampled to even out the buckets."""
+    transpose_keys: int = 1 << 17
+    """From this many keys, strided rows that a block would sort are transposed first."""
+    tally_entries: int = 1 << 20
+    """The largest table in which `unique` counts integers, in place of sorting them."""
+    grouped_inverse_keys: int = 1 << 24
+    """From this many keys, the writes of an inverse are grouped so that they meet in L2."""
+    wide_counter_keys: int = 1 << 30
+    """From this length, look-back words have 64 bits. It can only be lowered, to test them."""
+    wide_index_keys: int = (1 << 32) + 1
+    """From this length, indices travel as 64 bits. It can only be lowered, to test them."""
 
 
 class Knob(NamedTuple):
@@ -39,12 +59,30 @@ class Knob(NamedTuple):
     """Each is (function, dtype, shape), called on uniform random keys along the last dimension."""
 
 
+_NEVER = 1 << 62
+_LARGE = (("sort", "int32", (1 << 26,)), ("sort", "int64", (1 << 25,)))
+_ROWS = (("sort", "float32", (1 << 14, 1024)), ("sort", "bfloat16", (1 << 12, 4096)))
+
 KNOBS = {
-    "sweep_threads": Knob(
-        (256, 384, 512), (("sort", "int32", (1 << 25,)), ("sort", "int64", (1 << 24,)))
+    "bucket_keys": Knob(
+        (1 << 19, 1 << 22, 1 << 24, _NEVER),
+        (
+            ("sort", "float32", (1 << 20,)),
+            ("sort", "float32", (1 << 23,)),
+            ("sort", "float32", (64, 1 << 17)),
+            ("sort", "int32", (1 << 26,)),
+        ),
     ),
-    "match_bits": Knob((0, 2, 8), (("argsort", "bool", (1 << 24,)), ("sort", "int32", (1 << 24,)))),
+    "sweep_threads": Knob((256, 384, 512), _LARGE),
+    "piece_threads": Knob((256, 384, 512, 1024), _LARGE),
+    "match_bits": Knob((0, 2, 8), (("argsort", "bool", (1 << 24,)), ("sort", "int16", (1 << 24,)))),
     "network_length": Knob(
         (64, 128, 256), (("sort", "float32", (1 << 16, 128)), ("sort", "float32", (1 << 15, 256)))
     ),
+    "block_length": Knob(
+        (8192, 16384), (("sort", "float32", (12000,)), ("sort", "float32", (1024, 12000)))
+    ),
+    "refine_above": Knob((1, 2, 4), _ROWS),
+    "radix_above": Knob((4, 8, 16, 32), _ROWS),
+    "bucket_samples": Knob((8192, 16384, 32768), (("sort", "float32", (1 << 23,)), *_LARGE)),
 }

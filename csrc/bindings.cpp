@@ -1,0 +1,115 @@
+// The Python module: addresses, sizes, plans and a stream. It knows nothing of torch.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "api.h"
+#include "runtime.cuh"
+#include "struct_caster.h"
+
+#ifdef FASTSORT_EMULATOR
+#include "emulator_bindings.h"
+#endif
+
+// Python passes each struct as a tuple with this many fields; fastsort.plan.structs names them.
+FS_FROM_TUPLE(KeyType, bytes, infinity, flip)
+FS_FROM_TUPLE(Layout, inner, outer_stride, inner_stride, step, group_bits)
+FS_FROM_TUPLE(Grid, blocks, threads)
+FS_FROM_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, match_bits, low_bit)
+FS_FROM_TUPLE(BlockPlan, grid, refine_above, radix_above)
+FS_FROM_TUPLE(NetworkPlan, blocks, width_bits)
+FS_FROM_TUPLE(BucketPlan, bucket_bits, cells, samples, sample_slots, pivot_hits, plain_passes,
+              count_grid, buckets_per_thread, oversize_budget, oversized_buckets, sweep_grid)
+FS_FROM_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
+              written_payload_bytes, rows, length, offset_bytes, source, sink, network, small_block,
+              block, sweep, buckets)
+FS_FROM_TUPLE(TransposePlan, rows, length, source, sink, width_bits)
+FS_FROM_TUPLE(Gate, word, open_value)
+FS_FROM_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
+FS_FROM_TUPLE(Column, keys, step, key)
+FS_FROM_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
+FS_FROM_TUPLE(TallyPlan, column, length, entries, first_positions, blocks, workspace)
+FS_FROM_TUPLE(RunSearch, column, length, tally, blocks, workspace, total)
+FS_FROM_TUPLE(RunArrays, size, fill, values, counts, index, inverse, order, order_bytes,
+              run_numbers)
+
+namespace py = pybind11;
+using namespace fastsort;
+
+namespace {
+
+// A plan that has crossed from Python once, so that each call passes addresses alone.
+struct Sorter {
+  SortPlan plan;
+  size_t workspace_bytes;
+
+  explicit Sorter(const SortPlan& given) : plan(given) {
+    Queue rehearsal{{}, true};
+    workspace_bytes = sort(rehearsal, plan, {});
+  }
+};
+
+Queue queue_on(int device, std::uintptr_t stream) {
+  enter_device({device, stream});
+  return {{device, stream}};
+}
+
+template <class... Sizes>
+auto as_pair(Footprint (*footprint)(Sizes...)) {
+  return [footprint](Sizes... sizes) {
+    const Footprint found = footprint(sizes...);
+    return std::pair(found.keys, found.shared_bytes);
+  };
+}
+
+}  // namespace
+
+PYBIND11_MODULE(FASTSORT_MODULE, module) {
+  module.def("probe_device", [](int device) {
+    const DeviceLimits card = probe_device(device);
+    return std::tuple(card.name, card.compute_capability, card.multiprocessors,
+                      card.shared_bytes_per_block, card.shared_bytes_per_multiprocessor,
+                      card.l2_bytes);
+  });
+  module.def("sweep_footprint", as_pair(sweep_footprint));
+  module.def("block_footprint", as_pair(block_footprint));
+  module.def("bucket_count_footprint", as_pair(bucket_count_footprint));
+  module.def("tally_bytes", tally_bytes);
+  module.def("run_search_bytes", run_search_bytes);
+  module.attr("ROW_TILE_KEYS") = row_tile_keys();
+  module.attr("MAX_COLUMNS") = kMaxColumns;
+
+  py::class_<Sorter>(module, "Sorter", py::module_local())
+      .def(py::init<const SortPlan&>())
+      .def_readonly("workspace_bytes", &Sorter::workspace_bytes);
+
+  py::class_<Queue>(module, "Queue", py::module_local())
+      .def(py::init(&queue_on))
+      .def_static("rehearsal", [] { return Queue{{}, true}; })
+      .def("rehearsed",
+           [](const Queue& queue) {
+             py::list launches;
+             for (const auto& [name, shape, tile_keys] : queue.rehearsed) {
+               launches.append(py::make_tuple(name, shape.blocks, shape.threads, shape.shared_bytes,
+                                              tile_keys));
+             }
+             return launches;
+           })
+      .def("sort",
+           [](Queue& queue, const Sorter& sorter, Address keys, Address payloads, Address offsets,
+              Address sorted_keys, Address sorted_payloads, Address workspace, Gate gate) {
+             sort(queue, sorter.plan,
+                  {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate});
+           })
+      .def("transpose", transpose)
+      .def("gather", gather)
+      .def("scatter", scatter)
+      .def("measure_columns", measure_columns)
+      .def("pack_columns", pack_columns)
+      .def("tally", tally)
+      .def("count_runs", count_runs)
+      .def("write_runs", write_runs);
+
+#ifdef FASTSORT_EMULATOR
+  bind_emulator(module);
+#endif
+}

@@ -1,0 +1,97 @@
+// Decoupled look-back: each tile learns how many keys of a digit go before its own.
+#pragma once
+
+#include "../common.cuh"
+
+namespace fastsort {
+
+// Counters in global memory that are 64 bits wide only where a row needs it.
+struct Counters {
+  void* words;
+  bool wide;
+
+  template <class Body>
+  FS_DEVICE auto with_words(Body body) const {
+    return wide ? body(static_cast<u64*>(words)) : body(static_cast<u32*>(words));
+  }
+  FS_DEVICE void add(i64 index, u32 count) const {
+    with_words([&](auto* array) {
+      atomic_add(array + index, std::remove_pointer_t<decltype(array)>(count));
+    });
+  }
+  FS_DEVICE u64 get(i64 index) const {
+    return with_words([&](auto* array) { return u64(load_relaxed(array + index)); });
+  }
+};
+
+// One word for each tile and digit: a two-bit state above a count. The states rotate from pass to
+// pass, so that one pass's "complete" reads as "not ready" in the next. The words are zeroed once.
+class LookBack {
+ public:
+  FS_DEVICE LookBack(Counters words, u32 pass, u32 tile, u32 digit)
+      : words_(words), index_(i64(tile) * kRadix + digit), pass_(pass) {}
+
+  static FS_DEVICE void clear(Counters words, u32 tiles) {
+    const i64 count = i64(tiles) * kRadix / (words.wide ? 1 : 2);
+    for (i64 i = grid_thread_index(); i < count; i += grid_threads()) {
+      store_relaxed(static_cast<u64*>(words.words) + i, u64(0));
+    }
+  }
+
+  // The tile's own keys.
+  FS_DEVICE void publish_partial(u32 keys) const { publish(partial(), keys); }
+  // Where the digit goes on after this tile.
+  FS_DEVICE void publish_complete(u64 end) const { publish(complete(), end); }
+
+  // Where the digit begins for this tile. The row's first tile, `earlier` back, is never partial.
+  FS_DEVICE u64 wait_for_begin(u32 earlier) const {
+    return words_.with_words([&](auto* array) { return u64(walk_back(array + index_, earlier)); });
+  }
+
+ private:
+  // Dozens of tiles start within one trip to L2, so a walk of single loads would take many trips.
+  static constexpr u32 kWindow = 8;
+
+  template <class Word>
+  static constexpr int kCountBits = 8 * sizeof(Word) - 2;
+
+  FS_DEVICE u32 partial() const { return (2 * pass_ + 1) % 4; }
+  FS_DEVICE u32 complete() const { return (2 * pass_ + 2) % 4; }
+
+  FS_DEVICE void publish(u32 state, u64 count) const {
+    words_.with_words([&](auto* array) {
+      using Word = std::remove_pointer_t<decltype(array)>;
+      store_relaxed(array + index_, Word(Word(state) << kCountBits<Word> | count));
+    });
+  }
+
+  template <class Word>
+  FS_DEVICE Word walk_back(const Word* word, u32 earlier) const {
+    Word sum = 0;
+    while (true) {
+      Word window[kWindow];
+      FS_UNROLL
+      for (u32 i = 0; i < kWindow; ++i) {
+        window[i] = i < earlier ? load_relaxed(word - (i + 1) * kRadix) : 0;
+      }
+      FS_UNROLL
+      for (u32 i = 0; i < kWindow; ++i) {
+        const u32 state = u32(window[i] >> kCountBits<Word>);
+        if (state != partial() && state != complete()) {
+          spin_pause();
+          break;
+        }
+        sum += window[i] & ((Word(1) << kCountBits<Word>)-1);
+        if (state == complete()) return sum;
+        word -= kRadix;
+        --earlier;
+      }
+    }
+  }
+
+  Counters words_;
+  i64 index_;
+  u32 pass_;
+};
+
+}  // namespace fastsort

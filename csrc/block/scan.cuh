@@ -1,0 +1,85 @@
+// Sums, maxima and unions over a warp or a block.
+//
+// A block function meets at one barrier and leaves a word for each warp in `partials`. Another
+// barrier must come before `partials` is used again.
+#pragma once
+
+#include "../common.cuh"
+
+namespace fastsort {
+
+FS_DEVICE u64 warp_or(u64 value) {
+  return u64(warp_or(u32(value >> 32))) << 32 | warp_or(u32(value));
+}
+
+FS_DEVICE u64 warp_max(u64 value) {
+  const u32 high = warp_max(u32(value >> 32));
+  return u64(high) << 32 | warp_max(u32(value >> 32) == high ? u32(value) : 0u);
+}
+
+template <class T>
+FS_DEVICE T warp_inclusive_sum(T value) {
+  FS_UNROLL
+  for (u32 distance = 1; distance < kWarpSize; distance *= 2) {
+    const T lower = shuffle_up(value, distance);
+    if (lane_index() >= distance) value += lower;
+  }
+  return value;
+}
+
+template <class T>
+FS_DEVICE T warp_sum(T value) {
+  return shuffle(warp_inclusive_sum(value), kWarpSize - 1);
+}
+
+// Takes the last lane's value from each warp, and gives warp w's to lane w; 0 past `warps`.
+template <class T>
+FS_DEVICE T share_among_warps(T value, T* partials, u32 warps) {
+  if (lane_index() == kWarpSize - 1) partials[warp_index()] = value;
+  sync_block();
+  return lane_index() < warps ? partials[lane_index()] : T(0);
+}
+
+template <class T>
+FS_DEVICE T block_exclusive_sum(T value, T* partials) {
+  const T inclusive = warp_inclusive_sum(value);
+  return warp_sum(share_among_warps(inclusive, partials, warp_index())) + inclusive - value;
+}
+
+template <class T>
+FS_DEVICE T block_sum(T value, T* partials) {
+  return warp_sum(share_among_warps(warp_inclusive_sum(value), partials, block_warps()));
+}
+
+template <class T>
+FS_DEVICE T block_max(T value, T* partials) {
+  return warp_max(share_among_warps(warp_max(value), partials, block_warps()));
+}
+
+template <class T>
+FS_DEVICE T block_or(T value, T* partials) {
+  return warp_or(share_among_warps(warp_or(value), partials, block_warps()));
+}
+
+template <class Word>
+struct Range {
+  Word low = ~Word(0);
+  Word high = 0;
+
+  FS_DEVICE void include(Word key) {
+    low = lesser(low, key);
+    high = greater(high, key);
+  }
+};
+
+// `partials` holds two words for each warp.
+template <class Word>
+FS_DEVICE Range<Word> block_range(Range<Word> own, Word* partials) {
+  const Word inverted_low = warp_max(Word(~own.low));
+  if (lane_index() == 0) partials[kWarpSize + warp_index()] = inverted_low;
+  const Word high = block_max(own.high, partials);
+  return {Word(~warp_max(lane_index() < block_warps() ? partials[kWarpSize + lane_index()] : 0)),
+          high};
+}
+
+}  // namespace fastsort

@@ -1,0 +1,37 @@
+// Puts kernels on a queue.
+#pragma once
+
+#include "hardware.cuh"
+#include "queue.h"
+#include "runtime.cuh"
+
+namespace fastsort {
+
+template <auto Kernel, class Job>
+void enqueue(Queue& queue, const char* name, LaunchShape shape, u32 tile_keys, const Job& job) {
+  if (queue.rehearsal) {
+    queue.rehearsed.push_back({name, shape, tile_keys});
+  } else {
+    launch<Kernel>(queue.stream, name, shape, job);
+  }
+}
+
+inline void enqueue_zero(Queue& queue, void* address, size_t bytes) {
+  if (queue.rehearsal) {
+    queue.rehearsed.push_back({"memset", {}, 0});
+  } else {
+    zero_async(queue.stream, address, bytes);
+  }
+}
+
+// Calls `body` with a value of the register type for keys of this width.
+template <class Body>
+auto with_word_type(int key_bytes, Body body) {
+  return key_bytes == 8 ? body(u64{}) : body(u32{});
+}
+
+FS_DEVICE bool is_closed(Gate gate) {
+  return gate.word && load_relaxed(gate.word) != gate.open_value;
+}
+
+}  // namespace fastsort

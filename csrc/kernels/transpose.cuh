@@ -1,0 +1,71 @@
+// Copies rows from one layout to another through a tile, so that both sides move whole sectors.
+#pragma once
+
+#include "../block/row_tile.cuh"
+#include "../rows.cuh"
+
+namespace fastsort {
+
+struct TransposeJob {
+  EqualRows rows;
+  RowTile tile;
+  const void* source;
+  void* sink;
+  int source_bytes;
+  int sink_bytes;  // Wider than the source for indices.
+};
+
+template <class Word>
+struct TransposeShared {
+  Word* words;
+  Row* rows;
+
+  template <class Arena>
+  FS_HOST_DEVICE TransposeShared(Arena& arena, RowTile tile)
+      : words(arena.template take<Word>(RowTile::kPaddedSlots)),
+        rows(arena.template take<Row>(tile.rows())) {}
+};
+
+template <class Word>
+FS_KERNEL(RowTile::kThreads, 4)
+transpose_kernel(FS_PARAMETER TransposeJob job) {
+  const RowTile tile = job.tile;
+  const auto shared = carve_shared<TransposeShared<Word>>(tile);
+  // Blocks that run together take neighbouring rows, which share sectors and pages.
+  const u32 bands = u32(divide_up(job.rows.count, i64(tile.rows())));
+  const i64 first_row = i64(block_index() % bands) * tile.rows();
+  const i64 first_column = i64(block_index() / bands) * tile.width();
+  const u32 rows = u32(lesser(job.rows.count - first_row, i64(tile.rows())));
+  const u32 columns = u32(lesser(job.rows.length - first_column, i64(tile.width())));
+  for (u32 row = thread_index(); row < rows; row += RowTile::kThreads) {
+    shared.rows[row] = job.rows.at(first_row + row);
+  }
+  sync_block();
+
+  const auto for_each_cell = [&](const Layout& layout, auto visit) {
+    FS_UNROLL
+    for (int i = 0; i < RowTile::kItems; ++i) {
+      const auto [row, column] = tile.cell(i, layout.group_bits);
+      if (row < rows && column < columns) {
+        visit(i, tile.index(row, column), shared.rows[row], (first_column + column) * layout.step);
+      }
+    }
+  };
+  Word words[RowTile::kItems]{};
+  with_key_width<Word>(job.source_bytes, [&](auto type) {
+    for_each_cell(job.rows.source, [&](int i, u32, const Row& row, i64 along) {
+      words[i] = static_cast<const decltype(type)*>(job.source)[row.source + along];
+    });
+  });
+  for_each_cell(job.rows.source,
+                [&](int i, u32 index, const Row&, i64) { shared.words[index] = words[i]; });
+  sync_block();
+  with_width<u64>(job.sink_bytes, [&](auto type) {
+    using Stored = decltype(type);
+    for_each_cell(job.rows.sink, [&](int, u32 index, const Row& row, i64 along) {
+      static_cast<Stored*>(job.sink)[row.sink + along] = Stored(shared.words[index]);
+    });
+  });
+}
+
+}  // namespace fastsort

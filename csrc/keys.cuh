@@ -1,0 +1,66 @@
+// Raw bits -> their place in the order, with integer instructions alone.
+#pragma once
+
+#include "common.cuh"
+#include "plan.h"
+
+namespace fastsort {
+
+// Keys sort as their ordered words do. The map is many-to-one: zeros tie, and so do NaNs.
+template <class Word>
+struct KeyOrder {
+  Word sign;
+  Word infinity;
+  Word flip;
+
+  FS_DEVICE explicit KeyOrder(const KeyType& type, int bytes)
+      : sign(Word(1) << (8 * bytes - 1)), infinity(Word(type.infinity)), flip(Word(type.flip)) {}
+  FS_DEVICE explicit KeyOrder(const KeyType& type)
+      : KeyOrder(type, sizeof(Word) == 8 ? 8 : type.bytes) {}
+
+  FS_DEVICE bool is_float() const { return infinity != 0; }
+  FS_DEVICE Word of_integer(Word bits) const { return bits ^ flip; }
+  FS_DEVICE Word of_float(Word bits) const {
+    const Word magnitude = bits & (sign - 1);
+    const Word signed_place = bits & sign ? sign - magnitude : sign + magnitude;
+    return (magnitude > infinity ? nan_place() : signed_place) ^ flip;
+  }
+  FS_DEVICE Word of(Word bits) const { return is_float() ? of_float(bits) : of_integer(bits); }
+
+  // Calls `body` with the map, so that a loop inside it tests the kind of key only once.
+  template <class Body>
+  FS_DEVICE void with_map(Body body) const {
+    if (is_float()) {
+      body([this](Word bits) { return of_float(bits); });
+    } else {
+      body([this](Word bits) { return of_integer(bits); });
+    }
+  }
+
+  template <int N>
+  FS_DEVICE void apply(Word (&keys)[N]) const {
+    with_map([&](auto ordered) {
+      FS_UNROLL
+      for (int i = 0; i < N; ++i) keys[i] = ordered(keys[i]);
+    });
+  }
+
+  FS_DEVICE bool is_nan(Word ordered) const {
+    return is_float() && (ordered ^ flip) == nan_place();
+  }
+  // Whether `bits_of` is sure to give back the key's own bits.
+  FS_DEVICE bool is_reversible(Word ordered) const {
+    return !is_nan(ordered) && !(is_float() && (ordered ^ flip) == sign);
+  }
+  FS_DEVICE Word bits_of(Word ordered) const {
+    const Word place = ordered ^ flip;
+    if (!is_float()) return place;
+    return place & sign ? place - sign : (sign - place) | sign;
+  }
+
+ private:
+  // That of the quiet NaN: its low digits are zero, so it does not make them vary.
+  FS_DEVICE Word nan_place() const { return sign | infinity | infinity >> 1; }
+};
+
+}  // namespace fastsort

@@ -1,0 +1,93 @@
+"""The primitives, on whatever runs the kernels."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Concatenate, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
+from fastsort.backends.cuda import distinct, keyed, sorting
+from fastsort.backends.cuda.describe import describe
+from fastsort.backends.cuda.launcher import Launcher
+from fastsort.plan import table
+from fastsort.plan.cuda.target import Target
+from fastsort.plan.tuning import Card
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class KernelBackend(Backend):
+    kernels: ModuleType
+    """The extension. It is there once `refusal` has found no cause."""
+
+    def __init__(self) -> None:
+        self._targets: dict[tuple[ModuleType, Card, int], Target] = {}
+
+    @abstractmethod
+    def card(self, device: torch.device) -> Card:
+        """The limits of the device."""
+
+    @abstractmethod
+    def run(
+        self,
+        device: torch.device,
+        work: Callable[Concatenate[Launcher, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Call `work` with a launcher for the device's current stream."""
+
+    def target(self, device: torch.device) -> Target:
+        card = self.card(device)
+        key = (self.kernels, card, table.revision)
+        if (target := self._targets.get(key)) is None:
+            target = self._targets[key] = Target(self.kernels, card, *table.tuning_for(card))
+        return target
+
+    def describe(self, call: Call) -> Route:
+        return describe(self.target(call.keys[0].device), call)
+
+    def sort(
+        self,
+        keys: Tensor,
+        dim: int,
+        descending: bool,
+        values: Tensor | None,
+        indices: Tensor | None,
+    ) -> None:
+        self.run(keys.device, sorting.sort_rows, keys, dim, descending, values, indices)
+
+    def sort_segments(
+        self, keys: Tensor, offsets: Tensor, descending: bool
+    ) -> tuple[Tensor, Tensor]:
+        return self.run(keys.device, sorting.sort_segments, keys, offsets, descending)
+
+    def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
+        return self.run(keys.device, distinct.find_runs, keys, order, request)
+
+    def unique(self, keys: Tensor, request: RunRequest) -> Runs:
+        return self.run(keys.device, distinct.unique, keys, request)
+
+    def sort_by_key(
+        self, keys: Tensor, payloads: Sequence[Tensor], descending: bool
+    ) -> tuple[Tensor, ...]:
+        return self.run(keys.device, keyed.sort_by_key, keys, payloads, descending)
+
+    def gather(self, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:
+        return self.run(order.device, keyed.gather, payloads, order)
+
+    def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+        if len(keys) > self.kernels.MAX_COLUMNS:
+            return super().lexsort(keys, descending)
+        return self.run(keys[0].device, keyed.lexsort, keys, descending)
+
+    def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+        if len(keys) > self.kernels.MAX_COLUMNS:
+            return super().pack(keys, descending)
+        return self.run(keys[0].device, keyed.pack, keys, descending)

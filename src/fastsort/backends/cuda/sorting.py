@@ -1,0 +1,228 @@
+"""Sorts of rows, of ragged segments and of keys with a payload."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from fastsort.backends.base import narrowest_index_dtype
+from fastsort.backends.cuda.launcher import Gate, Launcher, address_of, width_of
+from fastsort.plan.cuda.layout import RowLayouts, plan_transpose, row_layouts, single_row
+from fastsort.plan.cuda.sort import REASONS, Problem, plan_sort
+from fastsort.plan.cuda.structs import SortPlan, TransposePlan, key_type
+from fastsort.plan.cuda.target import Target
+
+_CACHED_PLANS = 4096
+
+
+class PreparedSort:
+    """A plan that the extension has taken in."""
+
+    __slots__ = ("plan", "route", "sorter", "why", "workspace_bytes")
+
+    def __init__(self, target: Target, plan: SortPlan) -> None:
+        self.plan = plan
+        self.route = plan.route.name.lower()
+        self.why = REASONS[plan.route]
+        self.sorter: Any = target.kernels.Sorter(plan)
+        self.workspace_bytes: int = self.sorter.workspace_bytes
+
+    def run(
+        self,
+        launcher: Launcher,
+        keys: Tensor,
+        sorted_keys: Tensor | None,
+        sorted_payloads: Tensor | None,
+        payloads: int = 0,
+        offsets: int = 0,
+        gate: Gate = None,
+    ) -> None:
+        launcher.note(self.route, self.why)
+        workspace = launcher.scratch(self.workspace_bytes) if self.workspace_bytes else None
+        launcher.queue.sort(
+            self.sorter,
+            keys.data_ptr(),
+            payloads,
+            offsets,
+            address_of(sorted_keys),
+            address_of(sorted_payloads),
+            address_of(workspace),
+            gate,
+        )
+
+
+@lru_cache(_CACHED_PLANS)
+def _prepare(target: Target, problem: Problem) -> PreparedSort:
+    return PreparedSort(target, plan_sort(target, problem))
+
+
+class _RowSort(NamedTuple):
+    sort: PreparedSort
+    before: TransposePlan | None
+    after: TransposePlan | None
+
+
+@lru_cache(_CACHED_PLANS)
+def _prepare_rows(
+    target: Target,
+    dtype: torch.dtype,
+    descending: bool,
+    shape: tuple[int, ...],
+    dim: int,
+    source_strides: tuple[int, ...],
+    sink_strides: tuple[int, ...],
+    writes_keys: bool,
+    index_bytes: int,
+) -> _RowSort | None:
+    layouts = row_layouts(shape, dim, source_strides, sink_strides)
+    if layouts is None:
+        return None
+    problem = Problem(key_type(dtype, descending), layouts, writes_keys, index_bytes)
+    plan = plan_sort(target, problem)
+    before = after = None
+    if plan.source != layouts.source:
+        before = plan_transpose(target, layouts._replace(sink=plan.source))
+    if plan.sink != layouts.sink:
+        after = plan_transpose(target, layouts._replace(source=plan.sink))
+        if index_bytes:  # The transpose widens them.
+            plan = plan._replace(written_payload_bytes=narrowest_index_dtype(plan.length).itemsize)
+    return _RowSort(PreparedSort(target, plan), before, after)
+
+
+def sort_rows(
+    launcher: Launcher,
+    keys: Tensor,
+    dim: int,
+    descending: bool,
+    values: Tensor | None,
+    indices: Tensor | None,
+) -> None:
+    """`Backend.sort`."""
+    sink = indices if values is None else values
+    assert sink is not None
+    strides = sink.stride()
+    rows = None
+    if values is None or indices is None or indices.stride() == strides:
+        rows = _prepare_rows(
+            launcher.target,
+            keys.dtype,
+            descending,
+            keys.shape,
+            dim,
+            keys.stride(),
+            strides,
+            values is not None,
+            width_of(indices),
+        )
+    if rows is None:
+        _sort_through_copies(launcher, keys, dim, descending, values, indices)
+    elif rows.before or rows.after:
+        _sort_transposed(launcher, rows, keys, values, indices)
+    else:
+        rows.sort.run(launcher, keys, values, indices)
+
+
+def _sort_through_copies(
+    launcher: Launcher,
+    keys: Tensor,
+    dim: int,
+    descending: bool,
+    values: Tensor | None,
+    indices: Tensor | None,
+) -> None:
+    """Give all three tensors one dense layout, copying those that have another."""
+    strides = torch.empty_like(keys, device="meta").stride()
+
+    def conforming(tensor: Tensor) -> Tensor:
+        if tensor.stride() == strides:
+            return tensor
+        return launcher.scratch(keys.numel(), tensor.dtype).as_strided(keys.shape, strides)
+
+    source = conforming(keys)
+    if source is not keys:
+        launcher.copy(source, keys)
+    sinks = [None if output is None else conforming(output) for output in (values, indices)]
+    sort_rows(launcher, source, dim, descending, *sinks)
+    for output, sink in zip((values, indices), sinks, strict=True):
+        if output is not None and sink is not None and sink is not output:
+            launcher.copy(output, sink)
+
+
+def _sort_transposed(
+    launcher: Launcher, rows: _RowSort, keys: Tensor, values: Tensor | None, indices: Tensor | None
+) -> None:
+    launcher.note("transpose", "strided rows go through tiles, so that whole sectors move")
+
+    def transpose(plan: TransposePlan, source: Tensor, sink: Tensor) -> Tensor:
+        launcher.queue.transpose(
+            plan, source.data_ptr(), source.element_size(), sink.data_ptr(), sink.element_size()
+        )
+        return sink
+
+    count = keys.numel()
+    if rows.before:
+        keys = transpose(rows.before, keys, launcher.scratch(count, keys.dtype))
+    if not rows.after:
+        rows.sort.run(launcher, keys, values, indices)
+        return
+    index_dtype = narrowest_index_dtype(rows.after.length)
+    dense_values = None if values is None else launcher.scratch(count, keys.dtype)
+    dense_indices = None if indices is None else launcher.scratch(count, index_dtype)
+    rows.sort.run(launcher, keys, dense_values, dense_indices)
+    for source, sink in ((dense_values, values), (dense_indices, indices)):
+        if source is not None and sink is not None:
+            transpose(rows.after, source, sink)
+
+
+def sort_vector(
+    launcher: Launcher,
+    keys: Tensor,
+    sorted_keys: Tensor | None,
+    sorted_payloads: Tensor | None,
+    *,
+    payloads: Tensor | None = None,
+    descending: bool = False,
+    low_bit: int = 0,
+    gate: Gate = None,
+) -> None:
+    """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs."""
+    problem = Problem(
+        key_type(keys.dtype, descending),
+        _layouts_of(keys),
+        sorted_keys is not None,
+        width_of(sorted_payloads),
+        width_of(payloads),
+        low_bit,
+    )
+    _prepare(launcher.target, problem).run(
+        launcher, keys, sorted_keys, sorted_payloads, payloads=address_of(payloads), gate=gate
+    )
+
+
+def sort_segments(
+    launcher: Launcher, keys: Tensor, offsets: Tensor, descending: bool
+) -> tuple[Tensor, Tensor]:
+    """`Backend.sort_segments`."""
+    if not offsets.is_contiguous():
+        offsets = launcher.copy(launcher.scratch(offsets.shape, offsets.dtype), offsets)
+    values = launcher.output(keys.shape, keys.dtype)
+    indices = launcher.output(keys.shape, torch.int64)
+    problem = Problem(
+        key_type(keys.dtype, descending),
+        _layouts_of(keys),
+        writes_keys=True,
+        written_payload_bytes=indices.element_size(),
+        segments=offsets.numel() - 1,
+        offset_bytes=offsets.element_size(),
+    )
+    _prepare(launcher.target, problem).run(
+        launcher, keys, values, indices, offsets=offsets.data_ptr()
+    )
+    return values, indices
+
+
+def _layouts_of(vector: Tensor) -> RowLayouts:
+    return single_row(vector.numel(), vector.stride(0))

@@ -1,0 +1,225 @@
+"""The route and launch shapes of a sort."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+from typing import NamedTuple
+
+from fastsort.plan.cuda.layout import RowLayouts, dense
+from fastsort.plan.cuda.structs import (
+    BlockPlan,
+    BucketPlan,
+    Grid,
+    KeyType,
+    NetworkPlan,
+    SortPlan,
+    SortRoute,
+    SweepPlan,
+)
+from fastsort.plan.cuda.target import MAX_THREADS, WARP, Target, bits_for, divide_up
+from fastsort.plan.tuning import Tuning
+
+_DIGIT_BITS = 8
+_SWEEP_THREADS = (256, 384, 512)
+_SMALL_SEGMENT_THREADS = 128
+_MOST_BLOCKS = 1 << 20
+_LIMITS = Tuning()
+
+REASONS = {
+    SortRoute.NETWORK: "short rows are sorted in registers, many to a block",
+    SortRoute.BLOCK: "each row fits one block's shared memory",
+    SortRoute.SWEEP: "long rows take a onesweep pass for each digit that varies",
+    SortRoute.BUCKETS: (
+        "many keys are partitioned into sampled buckets and finished on chip, "
+        "unless the device finds plain passes cheaper"
+    ),
+    SortRoute.RAGGED: "segments are binned by length on the device",
+}
+
+
+class Problem(NamedTuple):
+    key: KeyType
+    layouts: RowLayouts
+    writes_keys: bool
+    written_payload_bytes: int
+    given_payload_bytes: int = 0
+    low_bit: int = 0
+    segments: int = 0
+    offset_bytes: int = 0
+
+    @property
+    def keys(self) -> int:
+        return self.layouts.rows * self.layouts.length
+
+
+def plan_sort(target: Target, problem: Problem) -> SortPlan:
+    """The layouts of the plan are dense where the caller must transpose to or from them."""
+    rows, length, source, sink = problem.layouts
+    carried = _carried_bytes(target, problem)
+    staged = carried if problem.given_payload_bytes else 0
+    plan = SortPlan(
+        SortRoute.NETWORK,
+        problem.key,
+        problem.writes_keys,
+        problem.given_payload_bytes,
+        carried,
+        problem.written_payload_bytes,
+        problem.segments or rows,
+        length,
+        problem.offset_bytes,
+        source,
+        sink,
+    )
+    if problem.segments:
+        return _ragged(target, problem, plan)
+    if length <= target.tuning.network_length and not staged:
+        width_bits = max(1, bits_for(length))
+        tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
+        return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
+
+    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
+    transposes = not on_chip or problem.keys >= target.tuning.transpose_keys
+    if transposes and source.group_bits:
+        plan = plan._replace(source=dense(length))
+    if transposes and (sink.group_bits or not on_chip):
+        plan = plan._replace(sink=dense(length))
+    if on_chip:
+        return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
+
+    plan = plan._replace(route=SortRoute.SWEEP, sweep=_sweep(target, problem, carried))
+    finish, capacity = _piece_block(target, problem, carried, target.tuning.piece_threads)
+    buckets = _buckets(target, problem, carried, capacity)
+    return (
+        plan._replace(route=SortRoute.BUCKETS, block=finish, buckets=buckets) if buckets else plan
+    )
+
+
+def block_capacity(target: Target, key_bytes: int, staged_bytes: int) -> int:
+    """The longest row that one block sorts."""
+    threads, items = _largest_block(target, key_bytes, staged_bytes)
+    return min(threads * items, target.tuning.block_length)
+
+
+@cache
+def _largest_block(target: Target, key_bytes: int, staged_bytes: int) -> tuple[int, int]:
+    footprint = partial(target.kernels.block_footprint, key_bytes, staged_bytes)
+    threads = target.most_threads(footprint)
+    return threads, footprint(threads)[0] // threads
+
+
+def _carried_bytes(target: Target, problem: Problem) -> int:
+    if problem.given_payload_bytes:
+        return max(problem.given_payload_bytes, 4)
+    if not problem.written_payload_bytes:
+        return 0
+    return index_bytes(target, problem.layouts.length)
+
+
+def index_bytes(target: Target, length: int) -> int:
+    """The width in which positions below `length` travel."""
+    return 8 if length >= min(target.tuning.wide_index_keys, _LIMITS.wide_index_keys) else 4
+
+
+def _block_plan(target: Target, blocks: int, threads: int) -> BlockPlan:
+    return BlockPlan(Grid(blocks, threads), target.tuning.refine_above, target.tuning.radix_above)
+
+
+def _row_block(target: Target, problem: Problem, staged: int) -> BlockPlan:
+    rows, length = problem.layouts[:2]
+    most_threads, items = _largest_block(target, problem.key.bytes, staged)
+    if rows <= target.card.multiprocessors:
+        items = 4  # The card is not full: more threads shorten the scans and the stores.
+    threads = min(WARP * divide_up(length, WARP * items), most_threads)
+    return _block_plan(target, min(rows, _MOST_BLOCKS), threads)
+
+
+def _piece_block(
+    target: Target, problem: Problem, staged: int, threads: int
+) -> tuple[BlockPlan, int]:
+    """Blocks that share out a list which the device makes, and the keys that each holds."""
+    threads = min(threads, _largest_block(target, problem.key.bytes, staged)[0])
+    capacity, shared_bytes = target.kernels.block_footprint(problem.key.bytes, staged, threads)
+    blocks = min(target.resident_blocks(threads, shared_bytes), divide_up(problem.keys, 256))
+    return _block_plan(target, blocks, threads), capacity
+
+
+def _sweep_grid(target: Target, problem: Problem, carried: int, cells: int = 0) -> tuple[Grid, int]:
+    """The grid, and the number of tiles."""
+    options = []
+    for threads in _SWEEP_THREADS:
+        keys, shared_bytes = target.kernels.sweep_footprint(
+            problem.key.bytes, carried, threads, cells
+        )
+        per_multiprocessor = target.blocks_per_multiprocessor(threads, shared_bytes)
+        resident = per_multiprocessor * target.card.multiprocessors
+        tiles = problem.layouts.rows * divide_up(problem.layouts.length, keys)
+        if not options or (0 < resident <= tiles and threads <= target.tuning.sweep_threads):
+            # A second block loads while the first one ranks; after that, larger tiles write
+            # longer runs.
+            options.append((min(per_multiprocessor, 2), threads, min(resident, tiles), tiles))
+    _, threads, blocks, tiles = max(options)
+    return Grid(blocks, threads), tiles
+
+
+def _sweep(target: Target, problem: Problem, carried: int) -> SweepPlan:
+    grid, tiles = _sweep_grid(target, problem, carried)
+    wide = problem.layouts.length >= min(target.tuning.wide_counter_keys, _LIMITS.wide_counter_keys)
+    histogram_blocks = min(target.resident_blocks(grid.threads, 0), tiles)
+    return SweepPlan(grid, histogram_blocks, wide, target.tuning.match_bits, problem.low_bit)
+
+
+def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> BucketPlan | None:
+    tuning, card = target.tuning, target.card
+    rows, length = problem.layouts[:2]
+    if problem.keys < tuning.bucket_keys or problem.key.bytes < 4 or problem.low_bit:
+        return None
+
+    # A cell must be no wider than a float's exponent. The map also shares a block with a tile.
+    cells = 2048 if card.shared_bytes_per_multiprocessor >= 160 * 1024 else 1024
+    footprint = partial(
+        target.kernels.bucket_count_footprint, problem.key.bytes, MAX_THREADS, cells
+    )
+    fullest = capacity * 2 // 5  # Sampling leaves some buckets twice as full as the mean.
+    bits = _DIGIT_BITS
+    if length > fullest << bits:
+        bits = max(bits, min(bits_for(divide_up(length, capacity // 16)), tuning.bucket_bits, 16))
+    while footprint(bits)[1] > card.shared_bytes_per_block:
+        bits -= 1
+    if length > fullest << bits:
+        return None
+
+    samples = max(WARP, min(tuning.bucket_samples, 32768, problem.keys // 32) // WARP * WARP)
+    slot_room = (card.shared_bytes_per_block - 16 * cells) // 4
+    count_tiles = rows * divide_up(length, footprint(bits)[0])
+    return BucketPlan(
+        bucket_bits=bits,
+        cells=cells,
+        samples=samples,
+        sample_slots=1 << min(bits_for(2 * samples), slot_room.bit_length() - 1),
+        # Eight buckets' worth, so that pivots take at most a quarter of the buckets.
+        pivot_hits=max(2, divide_up(8 * samples, 1 << bits)),
+        # The finish moves as many bytes as a pass.
+        plain_passes=divide_up(bits, _DIGIT_BITS) + 1,
+        count_grid=Grid(min(card.multiprocessors, count_tiles), MAX_THREADS),
+        buckets_per_thread=64,
+        # Oversized buckets are sorted twice. Up to a quarter of the keys, that costs no more bytes
+        # than plain passes.
+        oversize_budget=problem.keys // 4,
+        # Each has a histogram, and together they take at most a third of a byte a key.
+        oversized_buckets=max(16, problem.keys // (3072 * problem.key.bytes)),
+        sweep_grid=_sweep_grid(target, problem, carried, cells)[0],
+    )
+
+
+def _ragged(target: Target, problem: Problem, plan: SortPlan) -> SortPlan:
+    large_threads = max(target.tuning.piece_threads, _SMALL_SEGMENT_THREADS)
+    return plan._replace(
+        route=SortRoute.RAGGED,
+        network=NetworkPlan(
+            target.streaming_blocks(problem.keys, target.kernels.ROW_TILE_KEYS // 4),
+            max(1, bits_for(target.tuning.network_length)),
+        ),
+        small_block=_piece_block(target, problem, 0, _SMALL_SEGMENT_THREADS)[0],
+        block=_piece_block(target, problem, 0, large_threads)[0],
+        sweep=_sweep(target, problem, plan.carried_payload_bytes),
+    )

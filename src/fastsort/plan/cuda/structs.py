@@ -1,0 +1,107 @@
+"""The structs of csrc/plan.h, which explains their fields. None stands for a zeroed one."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import torch
+
+from fastsort.compose.keys import INFINITY_BITS
+
+
+class KeyType(NamedTuple):
+    bytes: int
+    infinity: int
+    flip: int
+
+
+@cache
+def key_type(dtype: torch.dtype, descending: bool = False) -> KeyType:
+    sign = 1 << (8 * dtype.itemsize - 1)
+    flip = sign if dtype.is_signed and not dtype.is_floating_point else 0
+    if descending:
+        flip ^= 2 * sign - 1
+    return KeyType(dtype.itemsize, INFINITY_BITS.get(dtype, 0), flip)
+
+
+class Layout(NamedTuple):
+    inner: int
+    outer_stride: int
+    inner_stride: int
+    step: int
+    group_bits: int
+
+
+class Grid(NamedTuple):
+    blocks: int
+    threads: int
+
+
+class SweepPlan(NamedTuple):
+    grid: Grid
+    histogram_blocks: int
+    wide_counters: bool
+    match_bits: int
+    low_bit: int
+
+
+class BlockPlan(NamedTuple):
+    grid: Grid
+    refine_above: int
+    radix_above: int
+
+
+class NetworkPlan(NamedTuple):
+    blocks: int
+    width_bits: int
+
+
+class BucketPlan(NamedTuple):
+    bucket_bits: int
+    cells: int
+    samples: int
+    sample_slots: int
+    pivot_hits: int
+    plain_passes: int
+    count_grid: Grid
+    buckets_per_thread: int
+    oversize_budget: int
+    oversized_buckets: int
+    sweep_grid: Grid
+
+
+class SortRoute(IntEnum):
+    NETWORK = 0
+    BLOCK = 1
+    SWEEP = 2
+    BUCKETS = 3
+    RAGGED = 4
+
+
+class SortPlan(NamedTuple):
+    route: SortRoute
+    key: KeyType
+    writes_keys: bool
+    given_payload_bytes: int
+    carried_payload_bytes: int
+    written_payload_bytes: int
+    rows: int
+    length: int
+    offset_bytes: int
+    source: Layout
+    sink: Layout
+    network: NetworkPlan | None = None
+    small_block: BlockPlan | None = None
+    block: BlockPlan | None = None
+    sweep: SweepPlan | None = None
+    buckets: BucketPlan | None = None
+
+
+class TransposePlan(NamedTuple):
+    rows: int
+    length: int
+    source: Layout
+    sink: Layout
+    width_bits: int

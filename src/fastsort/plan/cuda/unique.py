@@ -1,0 +1,45 @@
+"""The route and launch shapes of the unique family."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+
+from fastsort.plan.cuda.sort import block_capacity
+from fastsort.plan.cuda.target import Target, bits_for, divide_up
+
+_LEAST_TALLY_ENTRIES = 4096
+_TALLY_TILE = 4096
+_RUN_TILE = 2048
+
+
+class TallyShape(NamedTuple):
+    entries: int
+    blocks: int
+    always_holds: bool
+
+
+def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | None:
+    """The table in which to count the keys, if one is worth trying."""
+    if dtype.is_floating_point:
+        return None
+    blocks = min(divide_up(length, _TALLY_TILE), 3 * target.card.multiprocessors)
+    if dtype.itemsize <= 2:
+        return TallyShape(1 << 8 * dtype.itemsize, blocks, True)
+    if length <= block_capacity(target, dtype.itemsize, 0):
+        return None
+    # The table is cleared and read twice, so it stays small beside the keys.
+    entries = max(1 << (length // 4).bit_length() - 1, _LEAST_TALLY_ENTRIES)
+    return TallyShape(min(entries, target.tuning.tally_entries), blocks, False)
+
+
+def run_search_blocks(target: Target, length: int) -> int:
+    return min(divide_up(length, _RUN_TILE), 4 * target.card.multiprocessors)
+
+
+def inverse_group_shift(target: Target, length: int) -> int:
+    """The position bits below the digit that groups an inverse's writes; 0 for no grouping."""
+    if not target.tuning.grouped_inverse_keys <= length <= 1 << 31:
+        return 0
+    return max(bits_for(length) - 8, 0)

@@ -1,0 +1,116 @@
+"""Runs the CUDA kernels through the public API, on a GPU or on a build of the emulator."""
+
+import contextlib
+from dataclasses import dataclass
+
+import torch
+
+import fastsort
+from emulator.harness import configured, load
+from fastsort.backends.cuda import cuda_backend, emulator_backend
+from fastsort.plan.cuda.sort import block_capacity
+from support import (
+    assert_same,
+    reference_lexsort,
+    reference_segmented_sort,
+    reference_sort,
+    reference_unique,
+    take,
+)
+
+
+@dataclass
+class Rig:
+    backend: object
+    device: torch.device
+
+    @property
+    def target(self):
+        return self.backend.target(self.device)
+
+    def capacity(self, dtype):
+        """The longest row that one block sorts."""
+        return block_capacity(self.target, dtype.itemsize, 0)
+
+    def tile(self, dtype, threads=256):
+        return self.backend.kernels.sweep_footprint(dtype.itemsize, 4, threads, 0)[0]
+
+    def put(self, tensor):
+        """`tensor` on the device, with its strides and storage offset."""
+        if tensor.device == self.device:
+            return tensor
+        storage = tensor.untyped_storage().to(device=self.device)
+        empty = torch.empty(0, dtype=tensor.dtype, device=self.device)
+        return empty.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+    def route(self, function, *args, **kwargs):
+        placed = [self.put(each) if torch.is_tensor(each) else each for each in args]
+        plan = fastsort.explain(function, *placed, **kwargs)
+        assert plan.backend == self.backend.name
+        return plan.route.name
+
+    def check_sort(self, keys, dim=-1, descending=False):
+        found = fastsort.sort(self.put(keys), dim, descending)
+        assert_same(found, reference_sort(keys, dim, descending))
+
+    def check_variants(self, keys, dim=-1, descending=False):
+        """Each takes other buffers between passes."""
+        values, indices = reference_sort(keys, dim, descending)
+        placed = self.put(keys)
+        assert_same(fastsort.sort_values(placed, dim, descending), values)
+        assert_same(fastsort.argsort(placed, dim, descending), indices)
+        narrow = {"index_dtype": torch.int32}
+        assert_same(fastsort.argsort(placed, dim, descending, **narrow), indices.int())
+        assert_same(fastsort.sort(placed, dim, descending, **narrow), (values, indices.int()))
+
+    def check_by_key(self, keys, *values, descending=False):
+        order = reference_sort(keys, descending=descending)[1]
+        found = fastsort.sort_by_key(*map(self.put, (keys, *values)), descending=descending)
+        expected = [
+            each[order] if each.is_complex() else take(each, order) for each in (keys, *values)
+        ]
+        assert_same(found, expected)
+
+    def check_segments(self, keys, lengths, descending=False, offset_dtype=torch.int64):
+        offsets = offsets_of(lengths).to(offset_dtype)
+        found = fastsort.segmented_sort(self.put(keys), self.put(offsets), descending)
+        assert_same(found, reference_segmented_sort(keys, offsets, descending))
+
+    def check_lexsort(self, keys, descending=False):
+        found = fastsort.lexsort([self.put(key) for key in keys], descending)
+        assert_same(found, reference_lexsort(keys, descending))
+
+    def check_unique(self, keys, consecutive=False, **options):
+        function = fastsort.unique_consecutive if consecutive else fastsort.unique
+        expected = reference_unique(keys, consecutive=consecutive, **options)
+        everything = {"return_inverse": True, "return_counts": True, "return_index": True}
+        assert_same(function(self.put(keys), **everything, **options), expected)
+        found = function(self.put(keys), return_counts=True, **options)
+        assert_same(found[:2], (expected[0], expected[2]))
+
+    def launches(self, call, *args, **kwargs):
+        """The emulator's counters for each launch of the call."""
+        self.backend.kernels.reset_counters()
+        call(*args, **kwargs)
+        return self.backend.kernels.read_counters()
+
+
+def offsets_of(lengths):
+    return torch.cat((torch.zeros(1, dtype=torch.int64), torch.as_tensor(lengths).cumsum(0)))
+
+
+@contextlib.contextmanager
+def emulated(build="_emulator", **settings):
+    backend = emulator_backend()
+    previous, backend.kernels = load("_emulator"), load(build)
+    try:
+        with configured(backend.kernels, **settings), fastsort.use_backend("emulator"):
+            yield Rig(backend, torch.device("cpu"))
+    finally:
+        backend.kernels = previous
+
+
+@contextlib.contextmanager
+def on_gpu():
+    with fastsort.use_backend("cuda"):
+        yield Rig(cuda_backend(), torch.device("cuda", 0))

@@ -1,0 +1,153 @@
+"""Bytes, sectors, launches and workspace, by the emulator's counters.
+
+Bytes are those of keys, payloads and tables, to the nearest tenth of a byte a key. They leave out
+the memset, atomics and look-back words through which blocks coordinate.
+"""
+
+import pytest
+import torch
+
+import fastsort
+from emulator.harness import SMALL_CARDS
+from fastsort.plan.table import override
+from kernels.distributions import HARD, hard_keys
+from kernels.rig import emulated
+from support import assert_same, make_keys, name_of, reference_sort
+
+PLAIN_BYTES = {4: 68, 8: 200}
+# 512 buckets of 1,526 keys are as full as 65,536 buckets of 1e8.
+FULL_BUCKETS = {"bucket_keys": 0, "bucket_bits": 9}
+FULL_LENGTH = 512 * 1526
+# A sixteenth of the capacity, with buckets as full.
+SCALED_BUCKETS = FULL_BUCKETS | {"piece_threads": 32, "bucket_samples": 1024}
+SCALED_LENGTH = 53_000
+
+
+def total(launches, *counters):
+    return sum(each[counter] for each in launches if each["blocks"] for counter in counters)
+
+
+def bytes_per_key(launches, keys):
+    return round(total(launches, "read_bytes", "written_bytes") / keys.numel(), 1)
+
+
+def sector_efficiency(launches):
+    sectors = total(launches, "read_sectors", "written_sectors")
+    return total(launches, "read_bytes", "written_bytes") / (32 * sectors)
+
+
+def kernels_of(launches):
+    return [each["name"] for each in launches if each["blocks"]]
+
+
+def sort_cost(rig, keys, dim=-1):
+    return bytes_per_key(rig.launches(rig.check_sort, keys, dim), keys)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
+def test_plain_passes(counted, dtype):
+    keys = make_keys("uniform", 50_000, dtype)
+    launches = counted.launches(counted.check_sort, keys)
+    assert kernels_of(launches) == ["histogram", "onesweep"]
+    assert bytes_per_key(launches, keys) == PLAIN_BYTES[dtype.itemsize]
+    assert sector_efficiency(launches) > 0.75
+
+
+@pytest.mark.parametrize(
+    "low, high, sentinel, passes",
+    [
+        (0, 256, None, 1),
+        (-100, 100, None, 1),
+        (-30_000, 30_000, None, 2),
+        (0, 100, 2**63 - 1, 1),
+        (0, 1000, 2**63 - 1, 2),
+        (0, 1000, -(2**63), 3),
+        (-100, 100, 2**63 - 1, 2),
+    ],
+)
+def test_narrow_ranges_skip_digits(counted, low, high, sentinel, passes):
+    keys = torch.randint(low, high, (40_000,), generator=torch.Generator().manual_seed(0))
+    if sentinel is not None:
+        keys[::9] = sentinel
+    assert sort_cost(counted, keys) == 8 + 24 * passes
+
+
+@pytest.mark.parametrize("step", [1, 0, -1])
+def test_ordered_input_is_written_straight_out(counted, step):
+    keys = torch.arange(40_000, dtype=torch.int32) * 50_001 * step
+    assert sort_cost(counted, keys) == 4 + 4 + 12
+
+
+def test_unwanted_outputs_never_move(counted):
+    keys = make_keys("uniform", 50_000, torch.int32)
+    assert bytes_per_key(counted.launches(fastsort.sort_values, keys), keys) == 4 + 4 * 8
+    assert bytes_per_key(counted.launches(fastsort.argsort, keys), keys) == 68 - 4
+
+
+@pytest.mark.parametrize("shape", [(8192, 2), (512, 32), (64, 256), (16, 1024), (2, 16_384)])
+def test_rows_on_chip_are_read_and_written_once(counted, shape):
+    keys = make_keys("normal", shape, torch.float32)
+    launches = counted.launches(counted.check_sort, keys)
+    assert len(launches) == 1
+    assert bytes_per_key(launches, keys) == 16
+    assert sector_efficiency(launches) > 0.85
+
+
+@pytest.mark.parametrize("shape", [(2, 4096), (32, 512), (256, 64), (1024, 128), (20_000, 8)])
+def test_strided_rows_move_whole_sectors(counted, shape):
+    keys = make_keys("normal", shape, torch.float32)
+    assert sector_efficiency(counted.launches(counted.check_sort, keys, 0)) > 0.75
+
+
+def test_long_rows_cost_what_one_vector_does(counted):
+    for rows in (2, 6):
+        keys = make_keys("uniform", (rows, 17_000), torch.int32)
+        launches = counted.launches(counted.check_sort, keys)
+        assert kernels_of(launches) == ["histogram", "onesweep"]
+        assert bytes_per_key(launches, keys) == 68
+
+
+def test_labels_are_read_once(counted):
+    keys = torch.randint(1000, (400_000,), generator=torch.Generator().manual_seed(0))
+    launches = counted.launches(fastsort.unique, keys, return_counts=True)
+    assert bytes_per_key(launches, keys) < 13
+    assert total(launches, "control_bytes") < len(keys)
+
+
+def test_a_heavy_repeat_does_not_contend_on_one_counter(counted):
+    keys = torch.randint(8192, (200_000,), generator=torch.Generator().manual_seed(0))
+    keys[20_000:] = 5
+    launches = counted.launches(counted.check_unique, keys)
+    atomics = max(each["control_bytes"] for each in launches if each["name"] == "tally") / 16
+    assert atomics < len(keys) / 8
+
+
+@pytest.mark.parametrize(
+    "dtype, limit",
+    [(torch.int32, 56), (torch.float32, 56), (torch.int64, 90), (torch.float64, 90)],
+    ids=name_of,
+)
+def test_buckets_take_two_passes_and_a_finish(counted, dtype, limit):
+    keys = make_keys("normal", FULL_LENGTH, dtype)
+    with override(**FULL_BUCKETS, piece_threads=352 if dtype.itemsize == 4 else 512):
+        assert sort_cost(counted, keys) <= limit
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
+@pytest.mark.parametrize("name", HARD)
+def test_no_distribution_costs_much_more_than_plain_passes(counted, name, dtype):
+    keys = hard_keys(name, SCALED_LENGTH, dtype, 1024)
+    with override(**SCALED_BUCKETS):
+        assert counted.route(fastsort.sort, keys) == "buckets"
+        launches = counted.launches(fastsort.sort, keys)
+        assert_same(fastsort.sort(keys), reference_sort(keys))
+    assert bytes_per_key(launches, keys) <= 1.25 * sort_cost(counted, keys)
+
+
+@pytest.mark.parametrize("card", [{}, *SMALL_CARDS.values()], ids=["sm_90", *SMALL_CARDS])
+@pytest.mark.parametrize("dtype, limit", [(torch.float32, 9), (torch.int64, 13)], ids=name_of)
+def test_workspace(card, dtype, limit):
+    with emulated(multiprocessors=132, **card):
+        for length in (10**7, 3 * 10**7, 10**8, 10**9):
+            keys = torch.zeros(1, dtype=dtype).expand(length)
+            assert fastsort.explain(fastsort.sort, keys).route.workspace_bytes <= limit * length

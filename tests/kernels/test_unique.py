@@ -1,0 +1,64 @@
+"""The tally and the kernels that find runs."""
+
+import pytest
+import torch
+
+import fastsort
+from fastsort.plan.table import override
+from support import DTYPES, make_keys, name_of, reference_sort
+
+
+def sorted_keys(rig, keys):
+    """Whether `unique` sorted, going by the bytes that its passes wrote."""
+    launches = rig.launches(rig.check_unique, keys)
+    return any(each["written_bytes"] for each in launches if each["name"] == "onesweep")
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
+def test_every_dtype(rig, dtype):
+    with override(block_length=1000):
+        for kind in ("uniform", "special", "narrow"):
+            rig.check_unique(make_keys(kind, 4353, dtype))
+        rig.check_unique(make_keys("few", 2600, dtype)[::2], size=3)
+        rig.check_unique(make_keys("few", 1300, dtype), size=2500, fill_value=1)
+
+
+@pytest.mark.parametrize("length", [1, 31, 32, 33, 255, 256, 257, 2048, 2049, 40_000])
+def test_runs_across_batches_and_stretches(rig, length):
+    for kind in ("constant", "few", "special", "uniform"):
+        rig.check_unique(
+            reference_sort(make_keys(kind, length, torch.float32))[0], consecutive=True
+        )
+    rig.check_unique(make_keys("uniform", 2 * length, torch.bool)[::2], consecutive=True, size=20)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
+def test_the_edges_of_the_tally(counted, dtype):
+    limits = torch.iinfo(dtype)
+    cases = [(7, 7 - 2048, False), (7, 7 + 2047, False), (7, 7 - 2049, True), (7, 7 + 2048, True)]
+    cases += [(limits.min, limits.min + 4095, False), (limits.max, limits.max - 4095, False)]
+    cases += [(limits.min, limits.max, True), (limits.max, limits.min, True)]
+    with override(block_length=0):
+        for first, other, sorts in cases:
+            keys = torch.full((600,), first, dtype=dtype)
+            keys[500] = other
+            assert sorted_keys(counted, keys) == sorts
+
+
+def test_keys_that_share_a_cache_slot(rig):
+    keys = torch.randint(12, (140_000,), generator=torch.Generator().manual_seed(0))
+    assert "tally" in rig.route(fastsort.unique, keys)
+    rig.check_unique(keys % 4 * 4096 + keys // 4)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int16], ids=name_of)
+def test_small_integers_are_never_sorted(rig, dtype):
+    assert rig.route(fastsort.unique, make_keys("uniform", 50, dtype)) == "tally + runs"
+
+
+@pytest.mark.parametrize("kind", ["uniform", "few", "narrow", "sorted", "reversed"])
+def test_an_inverse_written_in_groups(rig, kind):
+    keys = make_keys(kind, 9000, torch.int64)
+    with override(grouped_inverse_keys=0, block_length=1000):
+        assert "grouped inverse" in rig.route(fastsort.unique, keys, return_inverse=True)
+        rig.check_unique(keys)

@@ -1,0 +1,49 @@
+"""A short tour through every kernel, for the race check and the sanitizers."""
+
+import sys
+
+import torch
+
+from fastsort.plan.table import override
+from kernels.distributions import fooling, zipf
+from kernels.rig import emulated, on_gpu
+from support import make_keys
+
+KERNELS = {
+    *("network_rows", "block_rows", "transpose", "histogram", "onesweep", "bin_segments"),
+    *("bucket_sample", "bucket_count", "bucket_group", "gather", "scatter"),
+    *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
+}
+
+
+def tour(rig):
+    for dtype in (torch.bool, torch.float16, torch.float32, torch.int64):
+        for shape in ((700, 3), (45, 50), (9, 255), (5, 700)):
+            rig.check_sort(make_keys("normal", shape, dtype))
+        rig.check_sort(make_keys("special", rig.capacity(dtype), dtype), descending=True)
+        rig.check_sort(make_keys("normal", (70, 37), dtype), dim=0)
+        with override(block_length=0, grouped_inverse_keys=0):
+            keys = make_keys("normal", 7500, dtype)
+            rig.check_sort(keys)
+            rig.check_variants(keys[:4000])
+            rig.check_sort(make_keys("sorted", (300, 5), dtype), dim=0)
+            rig.check_by_key(keys[:3000], make_keys("uniform", 3000, torch.int64))
+            rig.check_unique(keys[:4200])
+            rig.check_unique(make_keys("narrow", 4200, dtype), size=300)
+        with override(piece_threads=128):
+            lengths = [0, 1, 2, 3, 8, 9, 30, 33, 100, 256, 257, 1200, 0, 6000]
+            rig.check_segments(make_keys("normal", sum(lengths), dtype), lengths)
+
+    for dtype in (torch.int32, torch.int64):
+        with override(bucket_keys=0, block_length=0, piece_threads=128, bucket_samples=512):
+            rig.check_sort(fooling(16_384, dtype, 512, share=0.2))
+            rig.check_sort(zipf(16_384, dtype).view(2, -1))
+        keys = make_keys("few", 1100, dtype)
+        rig.check_by_key(keys, make_keys("uniform", (1100, 5), dtype), keys)
+        rig.check_lexsort([make_keys("uniform", 1100, torch.float64), keys])
+
+
+if __name__ == "__main__":
+    with on_gpu() if sys.argv[1] == "cuda" else emulated(sys.argv[1], seed=7) as chosen:
+        tour(chosen)
+    print("toured")
