@@ -28,7 +28,7 @@ hypothesis.settings.load_profile("fastsort")
 
 GPU = torch.device("cuda", 0)
 CPU = torch.device("cpu")
-BEST_DEVICE = GPU if torch.cuda.is_available() else CPU
+DEVICES = (CPU, GPU) if torch.cuda.is_available() else (CPU,)
 PRIMITIVES = (
     *("sort", "sort_segments", "sort_by_key", "lexsort", "find_runs"),
     *("unique", "unique_rows", "consecutive_rows"),
@@ -44,17 +44,17 @@ class BackendUnderTest(NamedTuple):
 
     @property
     def refusal(self):
-        if self.device == GPU and not torch.cuda.is_available():
+        if self.device not in DEVICES:
             return "there is no GPU"
         return dispatch.refusal(self.name, self.device)
 
     @property
     def thinning(self):
-        """A simulated backend takes one in this many of a test's cases."""
-        return {"emulator-cpu": 2, "triton-cpu": 12}.get(str(self), 1)
+        """Triton's interpreter is slow, so it takes one in this many of a test's cases."""
+        return 8 if self == ("triton", CPU) else 1
 
     def sample(self, cases, seed=None, extra=1):
-        """All of `cases`, or on a simulated backend a sample of them, `extra` times thinner."""
+        """All of `cases`, or in Triton's interpreter a sample of them, `extra` times thinner."""
         cases = list(cases)
         if self.thinning == 1:
             return cases
@@ -65,18 +65,16 @@ class BackendUnderTest(NamedTuple):
 BACKENDS = (
     BackendUnderTest("cuda", GPU),
     BackendUnderTest("emulator", CPU),
-    BackendUnderTest("triton", BEST_DEVICE),
+    BackendUnderTest("triton", DEVICES[-1]),
     BackendUnderTest("numpy", CPU),
     BackendUnderTest("torch", CPU),
     BackendUnderTest("torch", GPU),
 )
 
 
-@pytest.fixture(params=[CPU, GPU], ids=lambda device: device.type)
+@pytest.fixture(params=DEVICES, ids=lambda device: device.type)
 def device(request):
     """Each kind of device that this machine has."""
-    if request.param == GPU and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
     return request.param
 
 
@@ -98,7 +96,7 @@ def served(monkeypatch):
     return counter
 
 
-@pytest.fixture(params=BACKENDS, ids=str)
+@pytest.fixture(params=[each for each in BACKENDS if each.device in DEVICES], ids=str)
 def backend(request, served):
     """Each backend that this machine has, in force through `use_backend`: `.name`, `.device`.
 

@@ -97,6 +97,8 @@ def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:
 
 def fill_bits(fill_value: float, dtype: torch.dtype) -> int:
     """The bits of `fill_value` as a key, as an unsigned integer."""
+    if type(fill_value) is int and fill_value == 0:
+        return 0
     if not dtype.is_floating_point:
         limits = None if dtype is torch.bool else torch.iinfo(dtype)
         lowest, highest = (limits.min, limits.max) if limits else (0, 1)

@@ -140,7 +140,7 @@ def unique(
             runs = backend.consecutive_rows(keys.flatten(1), request)
         else:
             runs = backend.unique_rows(keys.flatten(1), request)
-        runs = runs._replace(values=runs.values.unflatten(1, keys.shape[1:]))
+        runs = runs._replace(values=runs.values.view(-1, *keys.shape[1:]))
     outputs = [output for output in runs if output is not None]
     if dim:
         outputs[0] = outputs[0].movedim(0, dim)

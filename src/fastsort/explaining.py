@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from fastsort import dispatch, distinct, keyed, segmented, sorting
 from fastsort.arguments import fill_bits, resolve_aliases
 from fastsort.backends.base import Call, Route, RunRequest
@@ -22,7 +24,7 @@ class Explanation(NamedTuple):
     why_backend: str
     route: Route
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         route = self.route
         workspace = route.workspace_bytes
         facts = {
@@ -34,8 +36,6 @@ class Explanation(NamedTuple):
             "tuning": route.tuning,
         }
         return "\n".join((self.call, *(f"  {name:<11}{fact}" for name, fact in facts.items())))
-
-    __repr__ = __str__
 
 
 def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
@@ -105,10 +105,15 @@ def _unique(input: Any, dim: Any, size: Any, fill_value: Any, **flags: bool) -> 
     fill_value = distinct.as_fill_value(fill_value)
     request = RunRequest(*wanted, size, 0 if size is None else fill_bits(fill_value, input.dtype))
     if dim is None or input.ndim == 1:
-        # A stand-in of the flat shape, as reshaping could copy.
-        flat = input.view(-1) if input.is_contiguous() else input.new_empty(1).expand(input.numel())
-        input, dim = input if input.ndim == 1 else flat, None
+        input, dim = _flat_stand_in(input), None
     return Call("unique", (input,), dim, request=request)
+
+
+def _flat_stand_in(input: Tensor) -> Tensor:
+    """The flattened input or, where that would take a copy, a tensor of its shape and type."""
+    if input.ndim == 1 or input.is_contiguous():
+        return input.reshape(-1)
+    return input.new_empty(1).expand(input.numel())
 
 
 def _unique_consecutive(**arguments: Any) -> Call:

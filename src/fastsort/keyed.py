@@ -50,7 +50,7 @@ def check_lexsort(
                 f"keys must be a 2-D tensor or a sequence of 1-D tensors, but is {keys.ndim}-D"
             )
         tensors, count = [keys], keys.shape[0]
-    elif isinstance(keys, Sequence):
+    elif isinstance(keys, (list, tuple, Sequence)):
         tensors, count = list(keys), len(keys)
         for position, key in enumerate(tensors):
             name = f"keys[{position}]"
@@ -66,7 +66,7 @@ def check_lexsort(
         raise TypeError(f"keys must be a tensor or a sequence of them, not {type(keys).__name__}")
     if count == 0:
         raise ValueError("keys must hold at least one key")
-    if isinstance(descending, Sequence):
+    if not isinstance(descending, bool) and isinstance(descending, Sequence):
         flags = list(descending)
         for flag in flags:
             check_flag(flag, "descending")

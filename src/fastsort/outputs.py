@@ -25,7 +25,8 @@ def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys
             "the arguments requires grad: leave out unset, or detach that argument"
         )
     if forward_ad._current_level >= 0 and any(
-        forward_ad.unpack_dual(tensor).tangent is not None for tensor in (keys, *outputs)
+        forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
+        for tensor in (keys, *outputs)
     ):
         raise NotImplementedError("forward-mode derivatives do not support out=: leave it unset")
 
@@ -35,20 +36,14 @@ def sort_to(
 ) -> None:
     """Sort into the caller's plain tensors, which may need resizing or share memory with `keys`."""
     outputs = [output for output in (values, indices) if output is not None]
-    source = keys
     for output in outputs:
-        if output.is_inference() and not torch.is_inference_mode_enabled():
-            raise RuntimeError(
-                "out is an inference tensor: write it in inference mode, or clone it"
-            )
-        _resize(output, keys)
-        _check_no_repeats(output)
-        if _share_memory(output, keys):
-            _check_no_partial_overlap(output, keys)
-            source = keys.clone() if source is keys else source
+        _prepare(output, keys)
     if values is not None and indices is not None and _surely_overlap(values, indices):
         raise RuntimeError("the two tensors of out share memory: pass separate tensors")
-    eager.sort_into(source, dim, descending, values, indices)
+    sharing = [output for output in outputs if _share_memory(output, keys)]
+    for output in sharing:
+        _check_no_partial_overlap(output, keys)
+    eager.sort_into(keys.clone() if sharing else keys, dim, descending, values, indices)
     # Autograd must learn of the write, or it would use a saved tensor that has changed.
     torch.autograd.graph.increment_version(outputs)
 
@@ -61,9 +56,14 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         output.copy_(result)
 
 
-def _check_no_repeats(output: Tensor) -> None:
-    steps = zip(output.shape, output.stride(), strict=True)
-    if output.numel() and any(size > 1 and stride == 0 for size, stride in steps):
+def _prepare(output: Tensor, keys: Tensor) -> None:
+    if output.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError("out is an inference tensor: write it in inference mode, or clone it")
+    if output.shape != keys.shape:
+        _resize(output, keys)
+    elif not output.is_contiguous() and any(
+        size > 1 and stride == 0 for size, stride in zip(output.shape, output.stride(), strict=True)
+    ):
         raise RuntimeError(
             "unsupported operation: more than one element of out refers to a single memory "
             "location. Please clone() it first"
@@ -80,36 +80,33 @@ def _check_no_partial_overlap(output: Tensor, keys: Tensor) -> None:
 
 
 def _resize(output: Tensor, keys: Tensor) -> None:
-    if output.shape == keys.shape:
-        return
     if output.numel():
         warnings.warn(
             f"An output with one or more elements was resized since it had shape "
             f"{list(output.shape)}, which does not match the required output shape "
             f"{list(keys.shape)}. To reuse an out tensor t, call t.resize_(0) first.",
-            stacklevel=5,
+            stacklevel=6,
         )
     strides = torch.empty_like(keys, device="meta").stride()
     output.resize_(keys.shape).as_strided_(keys.shape, strides)
 
 
 def _extent(tensor: Tensor) -> int:
-    """The elements from the first that `tensor` holds to the last, gaps included."""
+    """The bytes from the first that `tensor` holds to the last, gaps included."""
     if tensor.is_contiguous():
-        return tensor.numel()
-    return 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+        return tensor.nbytes
+    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.itemsize
 
 
 def _share_memory(left: Tensor, right: Tensor) -> bool:
     """Whether the address ranges of two tensors of one shape meet. Interleaved tensors count."""
-    if not left.numel():
-        return False
     distance = right.data_ptr() - left.data_ptr()
-    return -_extent(right) * right.itemsize < distance < _extent(left) * left.itemsize
+    return distance < _extent(left) if distance >= 0 else -distance < _extent(right)
 
 
 def _surely_overlap(left: Tensor, right: Tensor) -> bool:
     return _share_memory(left, right) and (
         left.data_ptr() == right.data_ptr()
-        or (_extent(left) == left.numel() and _extent(right) == right.numel())
+        or (_extent(left) == left.nbytes and _extent(right) == right.nbytes)
     )

@@ -23,6 +23,7 @@ from fastsort.ops.untraced import untraced
 from fastsort.outputs import sort_to
 
 _DISPATCH_KEYS = {"cuda": "CUDA", "cpu": "CPU"}
+_HAS_NAMED_TENSORS = hasattr(Tensor, "has_names")
 _libraries: dict[str, Any] = {}
 _lock = threading.Lock()
 
@@ -99,8 +100,9 @@ def _kernel(serve: Callable[..., Any], original: Any) -> Callable[..., Any]:
             kwargs["stable"] = True
         _thread.inside = True
         try:
-            with torch._C.DisableTorchFunction(), torch.no_grad():
-                result = serve(input, *args, **kwargs) if _is_servable(input) else None
+            with torch._C.DisableTorchFunction():
+                keys = input.detach() if input.requires_grad else input
+                result = serve(keys, *args, **kwargs) if _is_servable(keys) else None
             return original.call_boxed(keyset, input, *args, **kwargs) if result is None else result
         finally:
             _thread.inside = False
@@ -109,7 +111,7 @@ def _kernel(serve: Callable[..., Any], original: Any) -> Callable[..., Any]:
 
 
 def _is_servable(input: Tensor) -> bool:
-    named = any(getattr(input, "names", ()))
+    named = _HAS_NAMED_TENSORS and input.has_names()  # type: ignore[attr-defined]
     return input.dtype in KEY_DTYPES and input.numel() > 1 and not named
 
 

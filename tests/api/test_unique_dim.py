@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
-from fastsort.plan.compose import ALL_PAIRS_ROWS, FEW_KEYS, TORCH_ROW_WIDTH
+from fastsort.plan.compose import ALL_PAIRS_ROWS, FEW_KEYS
 from support import DTYPES, KINDS, assert_same, bits, check_unique, make_keys, name_of, take
 
 
@@ -51,7 +51,7 @@ def test_any_width_dtype_range_and_flags(backend):
     "dtype", [torch.bool, torch.uint16, torch.float32, torch.int64], ids=name_of
 )
 def test_each_route_for_wide_rows(backend, dtype):
-    shapes = [(9, TORCH_ROW_WIDTH), (ALL_PAIRS_ROWS + 1, 170), (20, FEW_KEYS)]
+    shapes = [(9, 1024), (300, 170), (20, FEW_KEYS)]
     cases = itertools.product(shapes, ("narrow", "special"), (0, FEW_KEYS, 10**6), (None, 50))
     for (count, width), kind, spared, size in backend.sample(cases, dtype, extra=3):
         rows = near_copies(count, width, dtype, kind, spared=spared).to(backend.device)

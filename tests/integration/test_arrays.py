@@ -97,12 +97,12 @@ def test_arrays_that_are_not_plain_numbers_are_refused(keys):
 def test_cupy_work_runs_on_cupys_current_stream(xp):
     stream = xp.cuda.Stream(non_blocking=True)
     with stream:
-        keys = xp.zeros(100_000, dtype=np.int32)
+        keys, ramp = xp.zeros(100_000, dtype=np.int32), xp.arange(100_000, dtype=np.int32)
+        keys -= keys
         fastsort.sort(keys)  # Loading a kernel may synchronise, which would hide a wrong stream.
-        keys -= xp.arange(100_000, dtype=np.int32) * 0
         with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
             torch.cuda._sleep(200_000_000)
-        keys -= xp.arange(100_000, dtype=np.int32)
+        keys -= ramp
         values = fastsort.sort(keys).values
         assert bool((values == keys[::-1]).all())
     assert torch.cuda.current_stream() == torch.cuda.default_stream()

@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, narrowest_index_dtype
-from fastsort.compose.keys import bits_of, order_of
+from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
+from fastsort.compose.rows import for_codes, with_rows
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
-from fastsort.plan.compose import TORCH_ROW_WIDTH
+from fastsort.plan.compose import torch_compares_rows_faster
 
-_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 _LONGEST_DEVICE_ROW = 2**31 - 1
 
 
 def torch_sorts_exactly(keys: Tensor) -> bool:
     """Whether stable `torch.sort` gives fastsort's result for such keys, at any length."""
-    return keys.dtype not in _WIDE_UNSIGNED and (keys.is_cpu or not keys.is_floating_point())
+    return keys.dtype not in WIDE_UNSIGNED and (keys.is_cpu or not keys.is_floating_point())
 
 
 class TorchBackend(Backend):
@@ -30,7 +30,13 @@ class TorchBackend(Backend):
 
     def describe(self, call: Call) -> Route:
         if call.operation == "unique_consecutive":
-            return Route("torch operators", "runs of neighbours need no sort")
+            return Route("comparison of neighbours", "runs of neighbours need no sort")
+        if call.operation == "unique":
+            if call.dim is not None:
+                return Route("codes for slices", "few or wide slices are compared, others packed")
+            if _torch_finds_exactly(call.keys[0], call.request):
+                return Route("torch.unique", "torch's own kernel gives this result exactly")
+            return Route("torch's sort, then runs", "torch.unique alone may give another result")
         if call.operation != "lexsort" and torch_sorts_exactly(call.keys[0]):
             return Route("torch.sort", "torch's stable sort orders these keys as fastsort does")
         return Route("torch.sort on integers", "the keys are first mapped to signed integers")
@@ -53,8 +59,11 @@ class TorchBackend(Backend):
             if values is not None:
                 torch.gather(bits_of(keys), dim, order, out=bits_of(values))
         elif _torch_can_fill(values, keys.dtype) and _torch_can_fill(indices, torch.int64):
-            assert values is not None and indices is not None
-            torch.sort(keys, stable=True, dim=dim, descending=descending, out=(values, indices))
+            out = (
+                torch.empty_like(keys) if values is None else values,
+                torch.empty_like(keys, dtype=torch.int64) if indices is None else indices,
+            )
+            torch.sort(keys, stable=True, dim=dim, descending=descending, out=out)
             return
         else:
             ordered, order = torch.sort(keys, stable=True, dim=dim, descending=descending)
@@ -84,12 +93,7 @@ class TorchBackend(Backend):
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
         if order is not None or request.size is not None or not keys.is_cpu:
             return find_runs(keys, order, request)
-        comparable = keys if keys.is_floating_point() else bits_of(keys)
-        values, inverse, counts = torch.ops.aten.unique_consecutive.default(
-            comparable, request.inverse, request.counts or request.index
-        )
-        index = counts.cumsum(0).sub_(counts) if request.index else None
-        return _native_runs(values.view(keys.dtype), inverse, counts, request, index)
+        return _native_consecutive(keys, None, request)
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
         if not _torch_finds_exactly(keys, request):
@@ -98,22 +102,42 @@ class TorchBackend(Backend):
         return _native_runs(values, inverse, counts, request)
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        if rows.is_cpu and rows.shape[1] >= TORCH_ROW_WIDTH and _torch_finds_exactly(rows, request):
-            values, inverse, counts = torch.ops.aten.unique_dim.default(rows, 0, True, True, True)
-            return _native_runs(values.contiguous(), inverse, counts, request)
-        return super().unique_rows(rows, request)
+        # torch's comparison of rows is no order at all if they hold NaNs.
+        if not _torch_takes_rows(rows, False) or (rows.is_floating_point() and rows.amax().isnan()):
+            return super().unique_rows(rows, request)
+        values, inverse, counts = torch.unique(rows, True, True, True, 0)
+        copies_may_differ = rows.is_floating_point() and values.shape[0] < rows.shape[0]
+        if copies_may_differ or request.index or request.size is not None:
+            return with_rows(self, rows, self.unique(inverse, for_codes(request)), request)
+        return _native_runs(values, inverse, counts, request)
+
+    def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        if request.size is not None or not _torch_takes_rows(rows, True):
+            return super().consecutive_rows(rows, request)
+        return _native_consecutive(rows, 0, request)
+
+
+def _torch_takes_rows(rows: Tensor, consecutive: bool) -> bool:
+    count, width = rows.shape
+    return rows.is_cpu and torch_compares_rows_faster(count, width, consecutive)
+
+
+def _native_consecutive(keys: Tensor, dim: int | None, request: RunRequest) -> Runs:
+    values, inverse, counts = torch._VF.unique_consecutive(  # type: ignore[attr-defined]
+        keys, request.inverse, request.counts or request.index, dim
+    )
+    index = counts.cumsum(0).sub_(counts) if request.index else None
+    return _native_runs(values, inverse, counts, request, index)
 
 
 def _torch_can_fill(output: Tensor | None, dtype: torch.dtype) -> bool:
-    # torch's radix sort for vectors on a CPU has ignored the strides of its outputs.
-    return (
-        output is not None and output.dtype is dtype and (output.ndim > 1 or output.is_contiguous())
-    )
+    # torch sorts long integer vectors on a CPU by another routine, meant for dense outputs.
+    return output is None or (output.dtype is dtype and (output.ndim > 1 or output.is_contiguous()))
 
 
 def _torch_finds_exactly(keys: Tensor, request: RunRequest) -> bool:
     """Whether `torch.unique` gives this result. With floats it may keep either zero."""
-    exact = not keys.is_floating_point() and keys.dtype not in _WIDE_UNSIGNED
+    exact = not keys.is_floating_point() and keys.dtype not in WIDE_UNSIGNED
     fits = keys.is_cpu or keys.numel() <= _LONGEST_DEVICE_ROW
     return exact and fits and not request.index and request.size is None
 

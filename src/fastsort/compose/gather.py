@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import SIGNED, bits_of
+from fastsort.compose.keys import SIGNED, WIDE_UNSIGNED, bits_of
 
 
 def take_rows(payload: Tensor, order: Tensor) -> Tensor:
@@ -16,3 +16,10 @@ def take_rows(payload: Tensor, order: Tensor) -> Tensor:
         source, target = bits_of(payload), bits_of(rows)
     torch.index_select(source, 0, order, out=target)
     return rows
+
+
+def index_rows(payload: Tensor, *indices: Tensor) -> Tensor:
+    """`payload[indices]`, contiguous, by operators that carry gradients."""
+    if payload.dtype in WIDE_UNSIGNED:
+        return index_rows(bits_of(payload), *indices).view(payload.dtype)
+    return payload[indices].contiguous()

@@ -8,6 +8,9 @@ from torch import Tensor
 SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 """The signed integer type of each width in bytes."""
 
+WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+"""The key types that many of torch's operators lack."""
+
 INFINITY_BITS = {
     torch.float16: 0x7C00,
     torch.bfloat16: 0x7F80,

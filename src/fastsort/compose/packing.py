@@ -64,4 +64,4 @@ def join_fields(fields: Tensor, width: int) -> Tensor:
     per_word = min(64 // width, fields.shape[0])
     fields = torch.nn.functional.pad(fields, (0, 0, 0, -fields.shape[0] % per_word))
     shifts = torch.arange(0, per_word * width, width, device=fields.device).unsqueeze(1)
-    return (fields.unflatten(0, (-1, per_word)) << shifts).sum(1).view(torch.uint64)
+    return (fields.reshape(-1, per_word, fields.shape[1]) << shifts).sum(1).view(torch.uint64)

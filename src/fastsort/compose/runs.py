@@ -16,7 +16,7 @@ class RunRequest(NamedTuple):
 
     inverse: bool = False
     counts: bool = False
-    index: bool = False
+    index: bool = False  # type: ignore[assignment]
     size: int | None = None
     fill: int = 0
     """The bits, as an unsigned integer, of the key that pads `values` up to `size`."""
@@ -29,7 +29,7 @@ class Runs(NamedTuple):
     inverse: Tensor | None
     counts: Tensor | None
     """Padded with 0."""
-    index: Tensor | None
+    index: Tensor | None  # type: ignore[assignment]
     """The input position of each run's first key, padded with -1."""
     total: Tensor | None
     """With `size`, the true number of runs as a 0-d tensor."""

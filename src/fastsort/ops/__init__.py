@@ -7,10 +7,13 @@ negation and tensor subclasses.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from fastsort import eager
+from fastsort.entry import is_plain
 from fastsort.ops import batching, gradients, shapes
 from fastsort.ops.library import OPS
 from fastsort.ops.subclasses import knows_only_torch
@@ -20,13 +23,23 @@ gradients.register()
 batching.register()
 
 
+def _needs_only_backward(keys: Tensor) -> bool:
+    """Eager training is common enough to skip the dispatcher too."""
+    ordinary = type(keys) in (Tensor, torch.nn.Parameter)
+    return ordinary and keys.requires_grad and is_plain(keys.detach())
+
+
 def sort(
     keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
     if knows_only_torch(keys):
         values, indices = torch.sort(keys, stable=True, dim=dim, descending=descending)
         return values, indices if index_dtype is torch.int64 else indices.to(index_dtype)
-    values, indices = OPS.sort(keys, dim, descending, index_dtype)
+    if _needs_only_backward(keys):
+        run = partial(eager.sort, keys.detach(), dim, descending, index_dtype)
+        values, indices = gradients.Sort.apply(keys, dim, run)  # type: ignore[attr-defined]
+    else:
+        values, indices = OPS.sort(keys, dim, descending, index_dtype)
     return values, indices
 
 
@@ -34,12 +47,12 @@ def argsort(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) 
     if knows_only_torch(keys):
         indices = torch.argsort(keys, stable=True, dim=dim, descending=descending)
         return indices if index_dtype is torch.int64 else indices.to(index_dtype)
-    indices = OPS.argsort(keys, dim, descending, index_dtype)
-    return indices
+    order: Tensor = OPS.argsort(keys, dim, descending, index_dtype)
+    return order
 
 
 def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
-    if knows_only_torch(keys):
+    if knows_only_torch(keys) or (torch.is_grad_enabled() and _needs_only_backward(keys)):
         return sort(keys, dim, descending, torch.int64)[0]
     values: Tensor = OPS.sort_values(keys, dim, descending)
     return values

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from fastsort.compose.gather import index_rows
 from fastsort.ops.library import LIBRARY, OPS
 
 
@@ -36,8 +37,8 @@ def _sort_by_key(
     else:
         values, order = OPS.sort(keys.movedim(dims[0], 0), 1, descending, torch.int64)
     rows = torch.arange(batch, device=keys.device).unsqueeze(1)
-    moved = (_batch_first(p, d, batch)[rows, order] for p, d in zip(payloads, dims[1], strict=True))
-    return [values, *moved], 0
+    payloads = [_batch_first(each, dim, batch) for each, dim in zip(payloads, dims[1], strict=True)]
+    return [values, *(index_rows(payload, rows, order) for payload in payloads)], 0
 
 
 def _segmented_sort(info: Any, dims: Any, keys: Tensor, offsets: Tensor, descending: bool) -> Any:

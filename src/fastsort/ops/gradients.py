@@ -17,6 +17,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
+from fastsort.compose.gather import index_rows
 from fastsort.ops.library import LIBRARY, OPS
 from fastsort.ops.untraced import untraced
 
@@ -26,8 +27,7 @@ class Sort(_SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, keys: Tensor, dim: int, run: Callable[[], Any]) -> Any:
-        with _outer_levels_recording():
-            values, indices = run()
+        values, indices = run()
         ctx.dim = dim
         ctx.mark_non_differentiable(indices)
         ctx.set_materialize_grads(False)
@@ -54,8 +54,7 @@ class Unique(_SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, input: Tensor, run: Callable[[], Any]) -> Any:
-        with _outer_levels_recording():
-            outputs = run()
+        outputs = run()
         ctx.mark_non_differentiable(*outputs[1:])
         return tuple(outputs)
 
@@ -90,19 +89,19 @@ def _below_autograd(operator: Any, *args: Any) -> Any:
         return operator(*args)
 
 
-def _record(function: Any, *args: Any) -> Any:
+def _record(function: Any, run: Callable[[], Any], *args: Any) -> Any:
     with enable_single_level_autograd_function():
-        return function.apply(*args)
+        return function.apply(*args, _outer_levels_recording()(run))
 
 
 def _sort(keys: Tensor, dim: int, *options: Any) -> Any:
     run = partial(_below_autograd, OPS.sort, keys, dim, *options)
-    return _record(Sort, keys, dim, run) if _is_recorded(keys) else run()
+    return _record(Sort, run, keys, dim) if _is_recorded(keys) else run()
 
 
 def _segmented_sort(keys: Tensor, *options: Any) -> Any:
     run = partial(_below_autograd, OPS.segmented_sort, keys, *options)
-    return _record(Sort, keys, 0, run) if _is_recorded(keys) else run()
+    return _record(Sort, run, keys, 0) if _is_recorded(keys) else run()
 
 
 def _sort_values(keys: Tensor, dim: int, descending: bool) -> Any:
@@ -114,17 +113,17 @@ def _sort_values(keys: Tensor, dim: int, descending: bool) -> Any:
 def _sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> Any:
     if _is_recorded(keys, *payloads):
         values, order = OPS.sort(keys, 0, descending, torch.int64)
-        return [values, *(payload[order].contiguous() for payload in payloads)]
+        return [values, *(index_rows(payload, order) for payload in payloads)]
     return _below_autograd(OPS.sort_by_key, keys, payloads, descending)
 
 
 def _unique(operator: Any, input: Tensor, *options: Any) -> Any:
     run = partial(_below_autograd, operator, input, *options)
-    return list(_record(Unique, input, run)) if _is_recorded(input) else run()
+    return list(_record(Unique, run, input)) if _is_recorded(input) else run()
 
 
 def register() -> None:
-    kernels = {
+    kernels: dict[str, Callable[..., Any]] = {
         "sort": _sort,
         "argsort": partial(_below_autograd, OPS.argsort),
         "sort_values": _sort_values,

@@ -1,4 +1,4 @@
-"""The thresholds of the compositions that every backend shares. They are reasoned, not timed."""
+"""The thresholds of the compositions that every backend shares."""
 
 from __future__ import annotations
 
@@ -10,9 +10,6 @@ FEW_KEYS = 16
 ALL_PAIRS_ROWS = 128
 ALL_PAIRS_BYTES = 1 << 26
 
-TORCH_ROW_WIDTH = 1024
-"""From this width, torch's cost for each row in `unique(dim=)` on a CPU is small beside the row."""
-
 
 def runs_on_host(backend: str, device: torch.device) -> bool:
     """Whether reading a result is free. A simulated GPU takes the routes of a real one."""
@@ -20,5 +17,16 @@ def runs_on_host(backend: str, device: torch.device) -> bool:
 
 
 def compares_all_pairs(rows: int, width: int) -> bool:
-    """Whether a GPU should compare each row with every other, spending work to save launches."""
+    """Whether a GPU should compare each row with every other, spending work to save launches.
+
+    Reasoned, not timed.
+    """
     return rows <= ALL_PAIRS_ROWS and rows * rows * width <= ALL_PAIRS_BYTES
+
+
+def torch_compares_rows_faster(rows: int, width: int, consecutive: bool) -> bool:
+    """Whether torch's own CPU kernel wins. It costs a microsecond or two a row, and little a key.
+
+    Timed on one AVX2 core.
+    """
+    return rows <= 256 or width >= (512 if consecutive else 192)
