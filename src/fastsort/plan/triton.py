@@ -9,9 +9,9 @@ from typing import NamedTuple
 import torch
 
 KEYS_PER_THREAD = 16
-"""A sorting network keeps this many words in each thread, so five stages need no exchange."""
-TILE = 4096
-"""The keys of one program. A larger tile writes longer runs, but its network has more stages."""
+"""A sorting network keeps this many words in each thread, so four stages need no exchange."""
+TILE = 2048
+"""The keys of one program. Twice as many would take 78 stages, not 66, and spill registers."""
 RADIX = 256
 """Wider digits cost the network nothing, but would scatter runs shorter than a memory sector."""
 SHORT_SEGMENT = TILE // 2
@@ -32,8 +32,8 @@ TRANSPOSE_MIN_SIDE = 16
 class Limits(NamedTuple):
     """Where one route ends and the next begins. They change speed and never results."""
 
-    tile_length: int = 2 * TILE
-    """The longest row that one program sorts."""
+    tile_length: int = 4 * TILE
+    """The longest row that one program sorts, where its registers allow."""
     merge_length: int = 1 << 16
     """Up to this length, merging tiles takes fewer instructions than four radix passes."""
     launch_bound_keys: int = 1 << 19
@@ -56,16 +56,22 @@ class Plan(NamedTuple):
 @lru_cache(maxsize=1024)
 def plan_rows(rows: int, length: int, dtype: torch.dtype, limits: Limits) -> Plan:
     width, keys = dtype.itemsize, rows * length
-    if length <= limits.tile_length:
-        return Plan("tile", "a row fits one program", TILE if length <= TILE else 2 * TILE)
-    runs = -(-length // limits.tile_length)
+    tile = TILE if length <= TILE else min(largest_tile(dtype), limits.tile_length)
+    if length <= tile:
+        return Plan("tile", "a row fits one program", tile)
+    runs = -(-length // tile)
     if width > 1 and keys <= width * limits.launch_bound_keys:
         # Wide merges spend instructions to save launches.
         ways = merge_ways(runs, 8 if keys <= limits.launch_bound_keys else 4)
-        return Plan("merge", "there are too few keys to hide launches", limits.tile_length, ways)
+        return Plan("merge", "there are too few keys to hide launches", tile, ways)
     if width > 2 and length <= limits.merge_length:
-        return Plan("merge", "a row is a few tiles", limits.tile_length, merge_ways(runs, 2))
+        return Plan("merge", "a row is a few tiles", tile, merge_ways(runs, 2))
     return Plan("radix", "the rows are long")
+
+
+def largest_tile(dtype: torch.dtype) -> int:
+    """The most keys that one program sorts without spilling."""
+    return 4 * TILE if dtype.itemsize < 8 else 2 * TILE
 
 
 def merge_ways(runs: int, most: int) -> tuple[int, ...]:
@@ -84,6 +90,16 @@ def warps_for(tile: int) -> int:
     return tile // (32 * KEYS_PER_THREAD)
 
 
+def registers_for(tile: int, held_bytes: int) -> int | None:
+    """The most registers for a thread of a network that moves words of `held_bytes` too.
+
+    With 168, three programs share a multiprocessor, and two sort while the third loads.
+    """
+    if tile > TILE:
+        return None
+    return 168 if held_bytes < 8 else 255
+
+
 def radix_for(dtype: torch.dtype) -> int:
     return 2 if dtype == torch.bool else RADIX
 
@@ -91,7 +107,7 @@ def radix_for(dtype: torch.dtype) -> int:
 def scan_shape(row_tiles: int, radix: int, limits: Limits) -> tuple[int, int]:
     """The tiles and the digits that a scan program takes at a time."""
     digits = min(radix, 4 if row_tiles >= limits.narrow_scan_tiles else 32)
-    return TILE // digits, digits
+    return 2 * TILE // digits, digits
 
 
 def outruns_torch(operation: str, dtype: torch.dtype, keys: int, length: int, dense: bool) -> bool:
@@ -103,8 +119,9 @@ def outruns_torch(operation: str, dtype: torch.dtype, keys: int, length: int, de
         return False
     if operation == "segmented_sort":
         return keys >= 1 << 21
-    if operation == "sort" and length <= 2 * TILE:
-        return keys >= 1 << 22 and dense and (length <= 1024 or length > TILE)
+    if operation == "sort" and length <= largest_tile(dtype):
+        # torch's one-block radix sort, at its best on 4,096 keys, is a match for the network.
+        return keys >= 1 << 22 and dense and (length <= 1024 or length > 4096)
     if dtype == torch.bool:
         return keys >= 1 << 24
     # These are usually of a narrow range, and torch makes eight passes whatever the range.

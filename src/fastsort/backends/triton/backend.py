@@ -54,7 +54,14 @@ class TritonBackend(Backend):
             )
         return None
 
-    def outruns_torch(self, operation: Operation, keys: Tensor, dim: int | None) -> bool:
+    def outruns_torch(
+        self,
+        operation: Operation,
+        keys: Tensor,
+        dim: int | None,
+        descending: bool = False,
+        indexed: bool = True,
+    ) -> bool:
         dtype, count = keys.dtype, keys.numel()
         if operation == "sort" and dim is not None:
             dense = keys.stride(dim) == 1

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import torch
 import triton
 import triton.language as tl
 
@@ -21,12 +22,15 @@ def kernel(function: Callable[..., None]) -> Any:
     return triton.jit(function, do_not_specialize=plain)
 
 
-def launch(kernel: Any, programs: int, warps: int = 4) -> Callable[..., object]:
+def launch(
+    kernel: Any, programs: int, warps: int = 4, registers: int | None = None
+) -> Callable[..., object]:
     """The kernel on a 1-D grid, the only kind that holds more than 65,535 programs."""
     # Keys wrap on purpose, even under TRITON_DEBUG. Triton 3.9 warns unless told about fusion.
-    return partial(
-        kernel[(programs,)], num_warps=warps, sanitize_overflow=False, enable_fp_fusion=False
-    )
+    options = {"num_warps": warps, "sanitize_overflow": False, "enable_fp_fusion": False}
+    if registers is not None and torch.version.hip is None:
+        options["maxnreg"] = registers
+    return partial(kernel[(programs,)], **options)
 
 
 @kernel

@@ -1,9 +1,9 @@
 """A bitonic network on 32-bit words, at one instruction per word and stage.
 
 Triton gives each thread of a 1-D tensor the elements that differ in the top bits of their index.
-With 32 words a thread, a stage on one of the top five bits is a minimum and a maximum of two
+With 16 words a thread, a stage on one of the top four bits is a minimum and a maximum of two
 registers. So the network never compares across threads, as `tl.sort` does with shuffles: it rotates
-the index, one trip through shared memory, until the next five stages' bits are on top. Only speed
+the index, one trip through shared memory, until the next four stages' bits are on top. Only speed
 depends on that layout.
 """
 
@@ -35,7 +35,8 @@ def _sort(words: tl.tensor, levels: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
     slot = tl.arange(0, 1 << BITS)
     position = (slot >> (BITS - HELD)) | (slot << HELD) & ((1 << BITS) - 1)
     for level in tl.static_range(1, BITS + 1):
-        if level <= levels:
+        # Level 1 has no branch, or the compiler would undo the first rotation at every level.
+        if level == 1 or level <= levels:
             # Runs that must descend are complemented instead, so that every stage ascends.
             turn = (position >> level) & tl.where(level < levels, 1, 0)
             if level > 1:

@@ -104,7 +104,8 @@ def scatter(
     first = start + number * TILE
     slot = tl.arange(0, TILE)
     real = slot < tl.minimum(size - number * TILE, TILE).to(tl.int32)
-    raw = tl.load(_source(keys, home, spare, step, left) + first + slot, real)
+    keys = _source(keys, home, spare, step, left) + first
+    raw = tl.load(keys + slot, real)
     digit = digit_of(raw, schedule, step, flip)
     bases, found = _bases(counts + (tile - number) * RADIX, number, (size - 1) // TILE, RADIX)
 
@@ -119,17 +120,21 @@ def scatter(
         source = words & (TILE - 1)
         bases -= tl.cumsum(found, 0) - found
         place = tl.gather(bases, (words.to(tl.uint32) // TILE).to(tl.int32) & (RADIX - 1), 0) + slot
-        raw = tl.gather(raw, source, 0)
+        # Padding is still last. Finding it and the keys again frees registers for the network.
+        real = words < RADIX * TILE
+        raw = tl.gather(tl.load(keys + slot, real), source, 0)
 
-    if left == 0:
-        if values is not None:
-            tl.store(values + start + place, raw, real)
-    elif home is not None:
-        tl.store(_target(home, spare, left) + start + place, raw, real)
+    if place.dtype == tl.int32:
+        place = place.to(tl.uint32)  # Which needs no sign extension.
+    if home is not None:
+        if values is not None or left > 0:  # `home` is `values`, where those are wanted.
+            tl.store(_target(home, spare, left) + start + place, raw, real)
+    elif values is not None:
+        tl.store(values + start + place, raw, real)
 
     if indices is not None:
         # Segments count their indices from the start of the input, and rows from their own.
-        index = (number * TILE if spans is None else first).to(place.dtype) + source
+        index = (number * TILE if spans is None else first).to(bases.dtype) + source
         if home_order is not None:
             if step > 0:
                 carried = tl.load(_target(home_order, spare_order, left + 1) + first + slot, real)
@@ -151,10 +156,10 @@ def _locate(
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     """The start and size of a tile's row, and its number in that row. It may lie past the end."""
     if spans is None:
-        row_tiles = (length - 1) // TILE + 1
         size = length.to(tl.int64)
-        start = tile // row_tiles * size
-        number = tile % row_tiles
+        row_tiles = ((size - 1) // TILE + 1).to(tl.int32)  # Dividing 64 bits is a subroutine.
+        start = tile.to(tl.int32) // row_tiles * size
+        number = (tile.to(tl.int32) % row_tiles).to(tl.int64)
     else:
         # A long segment takes the programs of the window edges in it: at least one for each tile.
         WINDOW: tl.constexpr = TILE // 2

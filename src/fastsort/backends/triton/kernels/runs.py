@@ -31,7 +31,7 @@ def write_runs(
     """Write the first `size` runs, and one more start, which ends the last of them."""
     block = tl.program_id(0)
     position, raw, heads = _heads(keys, length, BLOCK)
-    earlier = tl.load(runs_so_far + block - 1, block > 0, other=0)
+    earlier = tl.where(block > 0, tl.load(runs_so_far + tl.maximum(block - 1, 0)), 0)
     run = earlier - 1 + tl.cumsum(heads.to(tl.int32), 0)
     kept = heads & (run < size)
     tl.store(values + run, raw, kept)

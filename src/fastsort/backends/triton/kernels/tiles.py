@@ -21,22 +21,21 @@ def sort_rows(
     values: tl.tensor | None,
     indices: tl.tensor | None,
     rows: tl.int64,
-    length: tl.int64,
+    length: tl.int32,
     levels: tl.int32,
     flip: tl.int32,
     BITS: tl.constexpr,
 ) -> None:
     """Sort rows padded to `2**levels`, several to a program; or each tile of longer rows."""
-    program = tl.program_id(0).to(tl.int64)
     row_tiles = ((length - 1) >> BITS) + 1
-    first_row = (program // row_tiles) << (BITS - levels)
-    skipped = (program % row_tiles) << BITS
+    first_row = (tl.program_id(0) // row_tiles).to(tl.int64) << (BITS - levels)
+    skipped = (tl.program_id(0) % row_tiles) << BITS
     start = first_row * length + skipped
-    width = tl.minimum(length - skipped, 1 << BITS).to(tl.int32)
+    width = tl.minimum(length - skipped, 1 << BITS)
     size = tl.minimum(rows - first_row, 1 << (BITS - levels)).to(tl.int32) * width
 
-    source = _permutation(keys + start, None, width, size, levels, flip, BITS)
-    offset, real = _places(width, size, levels, BITS)
+    source, zero = _permutation(keys + start, None, width, size, levels, flip, BITS)
+    offset, real = _places(width, size, levels + zero, BITS)
     if values is not None:
         moved = tl.gather(tl.load(keys + start + offset, real), source, 0)
         tl.store(values + start + offset, moved, real)
@@ -75,9 +74,10 @@ def sort_short_segments(
         return
 
     size = (end - start).to(tl.int32)
-    source = _permutation(keys + start, marks + start, size, size, BITS, flip, BITS)
+    source, zero = _permutation(keys + start, marks + start, size, size, BITS, flip, BITS)
+    start += zero
     slot = tl.arange(0, 1 << BITS)
-    real = slot < size
+    real = slot < size + zero
     tl.store(values + start + slot, tl.gather(tl.load(keys + start + slot, real), source, 0), real)
     tl.store(indices + start + slot, start + source, real)
 
@@ -90,7 +90,7 @@ def _places(
     slot = tl.arange(0, 1 << BITS)
     column = slot & ((1 << levels) - 1)
     offset = (slot >> levels) * width + column
-    return offset, (column < width) & (offset < size)
+    return offset.to(tl.uint32), (column < width) & (offset < size)
 
 
 @triton.jit
@@ -102,42 +102,40 @@ def _permutation(
     levels: tl.tensor,
     flip: tl.tensor,
     BITS: tl.constexpr,
-) -> tl.tensor:
-    """For each slot, the slot whose key belongs there. With `marks`, segments stay apart."""
+) -> tuple[tl.tensor, tl.tensor]:
+    """For each slot, the slot whose key belongs there, and an opaque zero.
+
+    With `marks`, segments stay apart. Whatever depends on the zero is worked out again where it is
+    used, when the compiler would otherwise keep it in registers all through the network.
+    """
     offset, real = _places(width, size, levels, BITS)
     order = order_of(tl.load(keys + tl.where(real, offset, 0)), flip)
     lowest = tl.min(order)
     key_bits = bit_length(tl.max(order) - lowest)
     bits = key_bits
+    # Padding starts last and ties with the largest key of the last segment, so it stays last.
+    distance = tl.where(real, order - lowest, -1)
+    distance = distance.to(tl.uint64 if distance.dtype == tl.int64 else tl.uint32)
     if marks is not None:
         segment = tl.cumsum(1 - tl.load(marks + offset, real, other=1).to(tl.int32), 0) - 1
         bits += bit_length(tl.max(segment))
 
     slot = tl.arange(0, 1 << BITS)
-    columns = (1 << levels) - 1
-    source = slot
+    field = distance.to(tl.int32)
+    # The bits that later rounds need travel in one word with the slot that they came from.
+    state = (distance >> tl.cast(32 - levels, tl.uint32) << BITS) | slot.to(tl.uint32)
     shift = 0
     while shift < bits:
-        field = _field(order - lowest, shift, key_bits)
+        group = levels + (shift >> 31)
         if marks is not None:
-            field |= (segment << tl.minimum(tl.maximum(key_bits - shift, 0), 31)) >> tl.maximum(
-                shift - key_bits, 0
-            )
-        # Padding starts last and ties with the largest field, so it stays last.
-        field = tl.gather(tl.where(real, field, -1), source, 0)
-        words = ((field << levels) | (slot & columns)).to(tl.uint32)
-        words = sort_groups(words, levels, BITS).to(tl.int32)
-        source = tl.gather(source, (words & columns) | (slot & ~columns), 0)
-        shift += 32 - levels
-    return source
-
-
-@triton.jit
-def _field(distance: tl.tensor, shift: tl.tensor, bits: tl.tensor) -> tl.tensor:
-    """Bits `shift` and up of an unsigned distance of `bits` bits."""
-    if distance.dtype == tl.int64:
-        unsigned = distance.to(tl.uint64)
-    else:
-        unsigned = distance.to(tl.uint32)
-    inside = shift < bits
-    return (unsigned >> tl.where(inside, shift, 0).to(tl.uint32)).to(tl.int32) & tl.where(inside, -1, 0)
+            # The segment's number lies above the key's bits.
+            own = tl.gather(segment, state.to(tl.int32) & ((1 << BITS) - 1), 0)
+            below = tl.minimum(tl.maximum(key_bits - shift, 0), 31)
+            field = (field & ((1 << below) - 1)) | (own << below >> tl.maximum(shift - key_bits, 0))
+        columns = (1 << group) - 1
+        words = sort_groups(((field << group) | (slot & columns)).to(tl.uint32), group, BITS)
+        state = tl.gather(state, (words.to(tl.int32) & columns) | (slot & ~columns), 0)
+        field = (state >> BITS).to(tl.int32)
+        state = (state >> BITS >> (32 - group).to(tl.uint32) << BITS) | (state & ((1 << BITS) - 1))
+        shift += 32 - group
+    return state.to(tl.int32) & ((1 << BITS) - 1), shift >> 31

@@ -49,13 +49,14 @@ def radix_sort(
             spare_order = torch.empty_like(keys, dtype=carried)
             home_order = indices.view(-1).view(carried)
 
+    registers = plan.registers_for(plan.TILE, carried.itemsize) if radix > 2 else None
     for step in range(passes):
         which = (schedule, step, flip, spans, length)
         launch(count_digits, tiles)(keys, home, spare, counts, *which, plan.TILE, radix)
-        launch(scan_counts, rows * (radix // scan_digits))(
+        launch(scan_counts, rows * (radix // scan_digits), plan.STREAM_WARPS)(
             counts, schedule, step, spans, length, plan.TILE, radix, scan_tiles, scan_digits
         )
-        launch(scatter, tiles, plan.warps_for(plan.TILE))(
+        launch(scatter, tiles, plan.warps_for(plan.TILE), registers)(
             *(keys, home, spare, home_order, spare_order, values, indices, counts),
             *(*which, plan.TILE, radix),
         )

@@ -64,12 +64,12 @@ def _sort_and_merge(
         order = None if indices is None else keys.new_empty(keys.shape, dtype=carried)
         return torch.empty_like(keys), order
 
-    levels = (min(length, tile) - 1).bit_length()
+    levels = max(1, (min(length, tile) - 1).bit_length())
     programs = -(-rows // (tile >> levels)) * -(-length // tile)
     source = targets(len(chosen.ways))
-    launch(sort_rows, programs, plan.warps_for(tile))(
-        keys, *source, rows, length, levels, flip, tile.bit_length() - 1
-    )
+    launch(
+        sort_rows, programs, plan.warps_for(tile), plan.registers_for(tile, keys.element_size())
+    )(keys, *source, rows, length, levels, flip, tile.bit_length() - 1)
     run = tile
     for done, ways in enumerate(chosen.ways, 1):
         target = targets(len(chosen.ways) - done)

@@ -40,6 +40,14 @@ def find_runs(keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
     if size and (request.counts or total is not None):
         fill = signed_bits(request.fill, keys.dtype)
         launch(finish_runs, -(-size // STREAM_BLOCK), STREAM_WARPS)(
-            runs_so_far[-1], starts, bits_of(values), counts, index, length, size, fill, STREAM_BLOCK
+            runs_so_far[-1],
+            starts,
+            bits_of(values),
+            counts,
+            index,
+            length,
+            size,
+            fill,
+            STREAM_BLOCK,
         )
     return Runs(values, inverse, counts, index, total)

@@ -39,6 +39,7 @@ def sort_segments(
     # The long segments go first, as they use all of `indices` for scratch.
     if length > plan.SHORT_SEGMENT:
         radix_sort(keys, Tiling(windows, 1, length, spans), descending, values, indices, limits)
-    launch(sort_short_segments, windows, plan.warps_for(plan.TILE))(
+    registers = plan.registers_for(plan.TILE, keys.element_size())
+    launch(sort_short_segments, windows, plan.warps_for(plan.TILE), registers)(
         keys, values, indices, marks, spans, length, -int(descending), plan.TILE.bit_length() - 1
     )

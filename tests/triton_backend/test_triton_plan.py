@@ -1,0 +1,152 @@
+"""Thresholds, the choice against torch, workspace, and refusals."""
+
+import math
+import sys
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from fastsort.backends.base import Call, RunRequest
+from fastsort.backends.triton import triton_backend
+from fastsort.plan import triton as plan
+from support import name_of
+
+
+def meta(shape, dtype):
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+@pytest.mark.parametrize(
+    ("rows", "length", "dtype", "route"),
+    [
+        (1, 1 << 21, torch.float32, "merge"),
+        (1, (1 << 21) + 1, torch.float32, "radix"),
+        (1, 1 << 22, torch.int64, "merge"),
+        (1, (1 << 22) + 1, torch.int64, "radix"),
+        (1000, 1 << 16, torch.float32, "merge"),
+        (1000, (1 << 16) + 1, torch.float32, "radix"),
+        (1000, 1 << 16, torch.float16, "radix"),
+    ],
+    ids=name_of,
+)
+def test_routes(rows, length, dtype, route):
+    assert plan.plan_rows(rows, length, dtype, plan.Limits()).route == route
+
+
+@pytest.mark.parametrize("most", [2, 4, 8])
+def test_merges_join_every_run_in_the_fewest_launches(most):
+    for runs in range(2, 1100):
+        ways = plan.merge_ways(runs, most)
+        assert math.prod(ways) >= runs > most ** (len(ways) - 1)
+        assert all(2 <= each <= most for each in ways)
+
+
+@pytest.mark.parametrize(
+    ("operation", "keys", "dim", "expected"),
+    [
+        ("sort", meta(64_000_000, torch.bool), 0, True),
+        ("sort", meta(262_144, torch.int64), 0, True),
+        ("sort", meta((10**7, 2), torch.int64), 1, True),
+        ("sort", meta((16_384, 1024), torch.float32), 1, True),
+        ("sort", meta((1024, 16_384), torch.float32), 0, False),
+        ("sort", meta(10**8, torch.float32), 0, False),
+        ("sort", meta(1000, torch.int64), 0, False),
+        ("segmented_sort", meta(10**7, torch.float32), None, True),
+        ("unique", meta(10**8, torch.int64), None, True),
+        ("unique", meta((2_000_000, 4), torch.int32), 0, True),
+        ("unique", meta((12, 80_000), torch.int64), 0, False),
+        ("unique_consecutive", meta(10**8, torch.int64), None, False),
+    ],
+)
+def test_auto_takes_triton_only_where_it_should_win(operation, keys, dim, expected):
+    assert triton_backend().outruns_torch(operation, keys, dim) is expected
+
+
+class Operators(TorchDispatchMode):
+    """The torch operators that run, and the bytes that they allocate."""
+
+    def __init__(self):
+        super().__init__()
+        self.names, self.allocated = set(), 0
+
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False  # Skipping it would import it, which takes seconds.
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        result = operator(*arguments, **options or {})
+        self.names.add(operator.overloadpacket.__name__)
+        if operator.overloadpacket.__name__ in ("new_empty", "empty_like", "new_ones"):
+            self.allocated += result.nbytes
+        return result
+
+
+@pytest.fixture
+def grids(device, monkeypatch):
+    """Launches do nothing but add their grid to this list, so meta tensors of any size work."""
+    from triton.runtime import KernelInterface
+
+    grids = []
+    monkeypatch.setattr(
+        KernelInterface, "__getitem__", lambda _, grid: lambda *_, **__: grids.append(grid)
+    )
+    return grids
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim", "dtype", "most_per_key"),
+    [
+        ((10**7,), 0, torch.float32, 9),
+        ((10**9,), 0, torch.int64, 13),
+        ((2**33,), 0, torch.int16, 12),
+        ((10**8,), 0, torch.bool, 0.01),
+        ((2**31, 3), 1, torch.int8, 0),
+        ((10**5,), 0, torch.float32, 16),
+        ((10**5, 128), 0, torch.float32, 25),
+    ],
+    ids=name_of,
+)
+def test_workspace_is_as_explained(grids, shape, dim, dtype, most_per_key):
+    keys, values, indices = meta(shape, dtype), meta(shape, dtype), meta(shape, torch.int64)
+    with Operators() as operators:
+        triton_backend().sort(keys, dim, False, values, indices)
+    explained = triton_backend().describe(Call("sort", (keys,), dim)).workspace_bytes
+    assert explained <= operators.allocated <= explained + 32 * plan.SURVEY_PROGRAMS
+    assert operators.allocated <= most_per_key * keys.numel()
+    assert all(len(grid) == 1 and 0 < grid[0] < 2**31 for grid in grids)
+
+
+def test_nothing_waits_for_the_device_or_borrows_torchs_sort(grids):
+    # A meta tensor raises if the host reads it.
+    backend, keys = triton_backend(), meta(10**7, torch.float32)
+    with Operators() as operators:
+        backend.sort_segments(keys, meta(600, torch.int32), True)
+        backend.unique(keys, RunRequest(True, True, True, size=9))
+        backend.lexsort((keys, keys, keys), (False,) * 3)
+    assert grids
+    assert not [name for name in operators.names if "sort" in name or "unique" in name]
+
+
+def test_refuses_without_triton(monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", None)
+    assert "install the triton" in triton_backend().refusal(torch.device("cuda", 0))
+
+
+def test_refuses_an_old_triton(device, monkeypatch):
+    monkeypatch.setattr("triton.__version__", "3.1.0")
+    assert "Triton 3.1.0 is too old" in triton_backend().refusal(device)
+
+
+def test_refuses_other_devices(device, monkeypatch):
+    assert "no kernels for mps" in triton_backend().refusal(torch.device("mps"))
+    monkeypatch.setattr("fastsort.backends.triton.kernels.launch.INTERPRETED", False)
+    assert "TRITON_INTERPRET=1" in triton_backend().refusal(torch.device("cpu"))
+
+
+def test_refuses_where_a_launch_fails(device, monkeypatch):
+    def fail():
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr("fastsort.backends.triton.kernels.launch.probe", fail)
+    assert "Failed to find C compiler" in triton_backend().refusal(device)
