@@ -24,6 +24,9 @@ FLOOR = 0.9
 FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000
 # torch has no answer for long vectors of the wider unsigned types.
 DTYPES = [dtype for dtype in inputs.DTYPES.values() if dtype.is_signed or dtype.itemsize == 1]
+FUNCTIONS = {"sort": 6, "argsort": 2, "unique": 3, "unique_consecutive": 1}
+"""How often each is drawn."""
+UNIQUE_FLAGS = ("return_inverse", "return_counts")
 
 
 class Case(NamedTuple):
@@ -31,6 +34,15 @@ class Case(NamedTuple):
     keys: torch.Tensor
     options: dict
     distribution: str = "random"
+
+    @property
+    def family(self) -> str:
+        if self.function.startswith("unique") and "dim" in self.options:
+            return "unique and unique_consecutive with dim"
+        if self.function == "unique_consecutive":
+            return self.function
+        kind = "random" if self.distribution == "random" else "patterned"
+        return f"sort, argsort and unique, {kind} keys"
 
     def __str__(self) -> str:
         shape = " x ".join(f"{size:,}" for size in self.keys.shape)
@@ -86,19 +98,17 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
         return round(low * (high / low) ** choose.random())
 
     count = log_uniform(FEWEST_KEYS, MOST_KEYS)
-    function = choose.choice(("sort", "sort", "sort", "argsort", "unique", "unique"))
-    shape, options = (count,), {}
-    if function == "unique":
-        function = choose.choice(("unique", "unique", "unique", "unique_consecutive"))
-        options = {
-            name: True for name in ("return_inverse", "return_counts") if choose.random() < 0.5
-        }
+    length = log_uniform(2, count)
+    matrix = (-(-count // length), length)
+    (function,) = choose.choices(list(FUNCTIONS), list(FUNCTIONS.values()))
+    if function.startswith("unique"):
+        options = {name: True for name in UNIQUE_FLAGS if choose.random() < 0.5}
+        # torch takes seconds over many rows.
+        along_dim = matrix[0] <= 20_000 and choose.random() < 0.2
+        shape, options = (matrix, options | {"dim": 0}) if along_dim else ((count,), options)
     else:
-        if choose.random() < 0.7:
-            length = log_uniform(2, count)
-            shape = (-(-count // length), length)
-            if choose.random() < 0.3:
-                shape, options = shape[::-1], {"dim": 0}
+        layouts = (((count,), {}), (matrix, {}), (matrix[::-1], {"dim": 0}))
+        ((shape, options),) = choose.choices(layouts, (3, 5, 2))
         if choose.random() < 0.5:
             options["descending"] = True
     distribution = "random" if choose.random() < 0.3 else choose.choice(list(DISTRIBUTIONS))
@@ -142,13 +152,11 @@ def print_headlines(generator: torch.Generator) -> None:
 
 
 def print_worst(title: str, results: list[Result]) -> None:
-    if not results:
-        return
     results = sorted(results, key=lambda result: result.speedup)
     mean = statistics.geometric_mean(result.speedup for result in results)
     below = sum(result.speedup < FLOOR for result in results)
     print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {below} below {FLOOR}x")
-    print(*results[:6], sep="\n")
+    print(*results[:4], sep="\n")
 
 
 def main() -> None:
@@ -171,11 +179,8 @@ def main() -> None:
         # A longer look tells a slow case from an unlucky one.
         result = measure(case, 0.2) if result.speedup < FLOOR else result
         results.append(result._replace(case=case._replace(keys=case.keys.to("meta"))))
-    runs = [each for each in results if each.case.function == "unique_consecutive"]
-    others = [each for each in results if each.case.function != "unique_consecutive"]
-    print_worst("Random keys", [each for each in others if each.case.distribution == "random"])
-    print_worst("Other keys", [each for each in others if each.case.distribution != "random"])
-    print_worst("unique_consecutive", runs)
+    for title in sorted({result.case.family for result in results}):
+        print_worst(title, [result for result in results if result.case.family == title])
 
 
 if __name__ == "__main__":

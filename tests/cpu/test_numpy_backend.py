@@ -33,13 +33,6 @@ def on_numpy(served):
     assert set(served) == {"numpy"}
 
 
-@pytest.fixture
-def small_pieces(monkeypatch):
-    """A few hundred keys then make many pieces, for an odd number of threads."""
-    monkeypatch.setattr(cpu, "PIECE_KEYS", 64)
-    monkeypatch.setattr(cpu, "threads_for", lambda keys: 3 if keys > 200 else 1)
-
-
 def calls_of(monkeypatch, module, name):
     calls, original = [], getattr(module, name)
     monkeypatch.setattr(module, name, lambda *args: calls.append(args) or original(*args))
@@ -70,7 +63,7 @@ def test_rows_of_every_kind_across_pieces_and_threads(small_pieces, dtype):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=name_of)
 def test_long_rows_with_the_shipped_thresholds(monkeypatch, dtype):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    keys = make_keys("uniform", 2 * cpu.KEYS_PER_THREAD + 77, dtype)
+    keys = make_keys("uniform", 2 * cpu.SPLIT_KEYS_PER_THREAD + 77, dtype)
     split = calls_of(monkeypatch, words, "_sort_in_parts")
     check_sorts(keys)
     check_unique(keys)

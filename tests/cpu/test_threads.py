@@ -8,7 +8,6 @@ import torch
 
 import fastsort
 from fastsort.backends.numpy.threads import share
-from fastsort.plan import cpu
 from support import assert_same, make_keys, reference_sort
 
 
@@ -45,9 +44,7 @@ def test_the_caller_works_alone_when_no_thread_can_start(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_sorts_on_threads_after_its_parent_did(monkeypatch):
-    monkeypatch.setattr(cpu, "PIECE_KEYS", 64)
-    monkeypatch.setattr(cpu, "threads_for", lambda keys: 2)
+def test_a_forked_child_sorts_on_threads_after_its_parent_did(small_pieces):
     keys = make_keys("uniform", 1000, torch.float32)
 
     def check():

@@ -17,7 +17,11 @@ from fastsort.backends.base import Call, Operation, Route
 PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
 KEYS_PER_THREAD = 1 << 15
-"""Less work would not repay starting a thread."""
+"""Sorting fewer keys would not repay starting a thread, which takes about 0.1 ms."""
+SPLIT_KEYS_PER_THREAD = 1 << 16
+"""The same for the parts of one row, which must first be partitioned."""
+PASS_KEYS_PER_THREAD = 1 << 18
+"""The same for a pass of about a nanosecond a key."""
 MOST_THREADS = 8
 """Threads queue for the GIL between NumPy calls, so more would add little. Reasoned, not timed."""
 
@@ -28,6 +32,8 @@ _FEWEST_COMPOSED_KEYS = 1 << 12
 _SAFE_GAIN = 3.0
 """The gain to expect on random keys so as not to lose on nearly ordered ones, where torch's merge
 sort is about this much faster and NumPy's quicksort is not."""
+_COUNTING_GAIN = 2
+"""Counting is at least this much faster than torch's unique, thread for thread."""
 _MOST_BINS = 1 << 20
 _SAMPLED_KEYS = 256
 
@@ -53,7 +59,19 @@ def _torch_has_radix_sort() -> bool:
 
 
 def threads_for(keys: int) -> int:
-    return max(1, min(torch.get_num_threads(), MOST_THREADS, keys // KEYS_PER_THREAD))
+    return _threads(keys // KEYS_PER_THREAD)
+
+
+def split_threads(keys: int) -> int:
+    return _threads(keys // SPLIT_KEYS_PER_THREAD)
+
+
+def pass_threads(keys: int) -> int:
+    return _threads(keys // PASS_KEYS_PER_THREAD)
+
+
+def _threads(repaid: int) -> int:
+    return 1 if repaid < 2 else min(repaid, torch.get_num_threads(), MOST_THREADS)
 
 
 def counting_bins(keys: int) -> int:
@@ -82,9 +100,11 @@ def numpy_wins(
             _integer_unique_wins(keys, indexed) if dim is None else keys.shape[dim] >= _FEWEST_KEYS
         )
     if keys.ndim == 1 and not descending and _torch_sorts_by_radix(keys):
-        return not indexed and keys.element_size() >= 4 and _thread_share(count) > 0.5
+        return not indexed and _values_beat_radix_sort(keys)
     length = keys.shape[dim or 0]
-    return _row_gain(keys, length) * _thread_share(count, count // length) >= _SAFE_GAIN
+    # Otherwise torch gives each row to one thread.
+    theirs = min(_torch_threads(count), count // length)
+    return _row_gain(keys, length) * min(threads_for(count), theirs) >= _SAFE_GAIN * theirs
 
 
 def _torch_sorts_by_radix(keys: Tensor) -> bool:
@@ -92,10 +112,13 @@ def _torch_sorts_by_radix(keys: Tensor) -> bool:
     return integral and keys.numel() >= _TORCH_GRAIN and _torch_has_radix_sort()
 
 
-def _thread_share(count: int, rows: int | None = None) -> float:
-    """Our threads over torch's, which gives a row to one thread unless it sorts by radix."""
-    theirs = min(torch.get_num_threads(), -(-count // _TORCH_GRAIN), rows or count)
-    return min(1.0, threads_for(count) / theirs)
+def _torch_threads(count: int) -> int:
+    return min(torch.get_num_threads(), -(-count // _TORCH_GRAIN))
+
+
+def _values_beat_radix_sort(keys: Tensor) -> bool:
+    """Without positions to move, NumPy is a little ahead on wide keys, thread for thread."""
+    return keys.element_size() >= 4 and split_threads(keys.numel()) >= _torch_threads(keys.numel())
 
 
 def _row_gain(keys: Tensor, length: int) -> float:
@@ -112,10 +135,10 @@ def _integer_unique_wins(keys: Tensor, indexed: bool) -> bool:
         return False
     if keys.dtype in _WIDE_UNSIGNED or not _torch_has_radix_sort():
         return True
-    if _thread_share(count) <= 0.5:
-        return False
-    if not indexed and keys.element_size() >= 4:
+    if not indexed and _values_beat_radix_sort(keys):
         return True
+    if _COUNTING_GAIN * pass_threads(count) < _torch_threads(count):
+        return False
     # Only counting is sure to win here. A wrong guess at the range costs time, nothing else.
     low, high = keys[:: count // _SAMPLED_KEYS | 1].aminmax()
     return int(high) - int(low) < counting_bins(count)
@@ -136,4 +159,5 @@ def route(call: Call) -> Route:
         name += f", or counting for a range under {counting_bins(keys.numel()):,}"
     if not has_vector_sort():
         why += "; this NumPy has no vectorised sort for this CPU"
-    return Route(f"{name}; threads: {threads_for(keys.numel())}", why)
+    threads = threads_for(keys.numel())
+    return Route(f"{name}, on {'one thread' if threads == 1 else f'up to {threads} threads'}", why)

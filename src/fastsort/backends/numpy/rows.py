@@ -8,7 +8,7 @@ import numpy as np
 
 from fastsort.backends.numpy.arrays import Array, dense
 from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.threads import pieces, share
+from fastsort.backends.numpy.threads import each_piece, pieces, share
 from fastsort.backends.numpy.words import FALLS, RISES, never, sort_rows, stable_order
 from fastsort.plan import cpu
 
@@ -53,7 +53,7 @@ def _blocks(shape: tuple[int, ...]) -> list[Block]:
 def encode(bits: Array, coder: Coder, threads: int) -> Array:
     """The codes of flat `bits`, in new memory."""
     codes = np.empty(len(bits), bits.dtype)
-    share(lambda piece: coder.encode(bits[piece], codes[piece]), pieces(len(bits)), threads)
+    each_piece(lambda piece: coder.encode(bits[piece], codes[piece]), len(bits), threads)
     return codes
 
 
@@ -75,7 +75,7 @@ def write_sorted(
             source.take(order[piece], out=values[piece], mode="wrap")
 
     if row_starts is None:
-        share(write, pieces(len(order)), threads)
+        each_piece(write, len(order), threads)
         return
     if values is not None:
         source.take(order.reshape(values.shape), out=values, mode="wrap")
@@ -98,7 +98,7 @@ def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> No
         codes = codes.astype(source.dtype, copy=False)
     direct = values.flags.c_contiguous
     decoded = values.reshape(-1) if direct else codes
-    share(lambda piece: coder.decode(codes[piece], decoded[piece]), pieces(len(codes)), threads)
+    each_piece(lambda piece: coder.decode(codes[piece], decoded[piece]), len(codes), threads)
     coder.restore(decoded.reshape(rows), source.reshape(rows))
     if not direct:
         values[...] = decoded.reshape(values.shape)

@@ -11,7 +11,7 @@ from torch import Tensor
 from fastsort.backends.base import RunRequest, Runs
 from fastsort.backends.numpy.arrays import Array, as_array, new_vector
 from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.threads import pieces, share
+from fastsort.backends.numpy.threads import each_piece, pieces, share
 from fastsort.plan import cpu
 
 
@@ -19,7 +19,7 @@ def find_runs(
     bits: Array, dtype: torch.dtype, order: Array | None, request: RunRequest, threads: int
 ) -> Runs:
     """The runs in flat `bits`. `order` gives each key's input position; None is the identity."""
-    coder = Coder(dtype)
+    coder, threads = Coder(dtype), min(threads, cpu.pass_threads(len(bits)))
     is_head = np.empty(len(bits), np.bool_)
     is_head[0] = True
 
@@ -76,7 +76,7 @@ def count_keys(
     bits: Array, dtype: torch.dtype, low: int, high: int, request: RunRequest, threads: int
 ) -> Runs:
     """The distinct integers in flat `bits`, whose values run from `low` to `high`, with no sort."""
-    bins = high - low + 1
+    bins, threads = high - low + 1, min(threads, cpu.pass_threads(len(bits)))
     keys = as_integers(bits, dtype)
     # Each piece clears and adds a histogram, which must cost less than counting does.
     step = max(cpu.PIECE_KEYS, 4 * bins)
@@ -112,9 +112,9 @@ def count_keys(
     if runs.inverse is not None:
         inverse, places = as_array(runs.inverse), np.empty(bins, np.int64)
         places[present] = np.arange(len(present))
-        share(
+        each_piece(
             lambda piece: places.take(bin_numbers(piece), out=inverse[piece], mode="wrap"),
-            pieces(len(keys)),
+            len(keys),
             threads,
         )
     return runs

@@ -20,6 +20,11 @@ def pieces(length: int, step: int | None = None) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
+def each_piece(work: Callable[[slice], Result], length: int, threads: int) -> list[Result]:
+    """One light pass over `range(length)`, on as many of `threads` as such a pass repays."""
+    return share(work, pieces(length), min(threads, cpu.pass_threads(length)))
+
+
 def share(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
     """`[work(task) for task in tasks]` on up to `threads` threads, the caller's among them.
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsort.backends.numpy.arrays import Array
-from fastsort.backends.numpy.threads import pieces, share
+from fastsort.backends.numpy.threads import each_piece, share
 from fastsort.plan import cpu
 
 # Wide words are sorted as doubles, for which AVX2 has min and max. 62 bits above this bias are all
@@ -38,6 +38,7 @@ class _Layout(NamedTuple):
 def sort_rows(rows: Array, threads: int) -> None:
     """Sort each row of a contiguous matrix in place. Only a lone row uses threads."""
     count, length = rows.shape
+    threads = min(threads, cpu.split_threads(length))
     if length in _NETWORKS and count > 1:
         # NumPy's cost per row would outweigh the comparisons.
         columns = list(rows.T)
@@ -68,9 +69,9 @@ def _sort_in_parts(row: Array, threads: int) -> None:
 
 
 def extremes(codes: Array, threads: int) -> tuple[int, int]:
-    found = share(
+    found = each_piece(
         lambda piece: (int(codes[piece].min()), int(codes[piece].max())),
-        pieces(len(codes), 4 * cpu.PIECE_KEYS),
+        len(codes),
         threads,
     )
     return min(low for low, _ in found), max(high for _, high in found)
@@ -93,9 +94,9 @@ def stable_order(codes: Array, length: int, threads: int, groups: Array | None =
     sort_rows((words if layout.narrow else words.view(np.float64)).reshape(-1, length), threads)
     tied = _tied_with_next(words, length, layout, threads) if layout.dropped_bits else None
     mask = (1 << layout.position_bits) - 1
-    share(
+    each_piece(
         lambda piece: np.bitwise_and(words[piece], mask, out=words[piece]),
-        pieces(len(words)),
+        len(words),
         threads,
     )
     if tied is not None:
@@ -179,7 +180,7 @@ def _pack(codes: Array, groups: Array | None, layout: _Layout, threads: int) -> 
         part += positions[: len(part)]
         part += (origin + piece.start + half) % (2 * half) - half
 
-    share(pack, pieces(len(codes)), threads)
+    each_piece(pack, len(codes), threads)
     return words
 
 
@@ -190,7 +191,7 @@ def _tied_with_next(words: Array, length: int, layout: _Layout, threads: int) ->
     def compare(piece: slice) -> None:
         np.less(words[piece] ^ words[1:][piece], 1 << layout.position_bits, out=tied[piece])
 
-    share(compare, pieces(len(words) - 1), threads)
+    each_piece(compare, len(words) - 1, threads)
     tied[length - 1 :: length] = False
     return tied
 
@@ -205,14 +206,13 @@ def _settle_ties(order: Array, tied: Array, codes: Array, dropped_bits: int, thr
         )
 
     # Most ties are between equal keys, which are in order already.
-    if not tied.any() or not any(share(misordered, pieces(len(order) - 1), threads)):
+    if not tied.any() or not any(each_piece(misordered, len(order) - 1, threads)):
         return
     members, starts_run = _members_of_runs(tied)
     groups = np.cumsum(starts_run, dtype=np.int64)
     positions = order.take(members)
     remainders = codes.take(positions)
     remainders &= (1 << dropped_bits) - 1
-    threads = min(threads, cpu.threads_for(len(members)))
     order[members] = positions.take(stable_order(remainders, len(members), threads, groups))
 
 
