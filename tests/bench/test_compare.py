@@ -62,6 +62,12 @@ def test_a_slower_machine_is_not_a_regression_unless_torch_changed():
     assert verdict(run(1), run(2, machine=1.4, torch="2.12")) is Verdict.SLOWER
 
 
+def test_time_spent_waiting_for_a_core_is_not_a_regression():
+    crowded = run(2, 2)
+    crowded.rows[0].timings["fastsort"].waited = 1e-3
+    assert verdict(run(1), crowded) is Verdict.NOISE
+
+
 def test_too_few_samples_are_called_so(compare):
     status, output, _ = compare(run(1, samples=3), run(2, 2))
     assert status == 0

@@ -117,6 +117,19 @@ def test_passes_pool_their_samples():
     assert len(list(session.fill(hurried, [sorting(9)], [Torch()], seconds=0))) == 1
 
 
+def test_the_wait_of_the_quickest_sample_is_kept():
+    readings = iter([0, 0.5, 1, 1.25, 2, 2.125, 3, 4])
+    session = Session(METHOD, Worker())
+    times = iter([9, 5, 4, 9, 3, 6])  # An estimate and two samples in each pass.
+    session.method = replace(
+        METHOD, samples=4, passes=2, clock=lambda work: next(times), waited=readings.__next__
+    )
+    report = session.open_report([])
+    list(session.fill(report, [sorting(9)], [Fastsort("fastsort", "numpy")]))
+    timing = report.rows[0].timings["fastsort"]
+    assert (timing.seconds, timing.waited) == ([5, 4, 3, 6], 0.125)
+
+
 def test_a_workload_that_cannot_be_made_fails_alone():
     broken = replace(sorting(9), make_keys=lambda *_: 1 / 0)
     row = Session(METHOD, Worker()).measure(broken, [Torch()])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
@@ -49,15 +50,18 @@ def judge(old: Timing, new: Timing, drift: float | None, threshold: float) -> Ve
     # Other load only ever adds time, so the quickest samples say the most about the code.
     slower = new.quartiles[0] > old.quartiles[0]
     fast, slow = (old, new) if slower else (new, old)
-    gap = min(slow.seconds) / fast.quartiles[0] - 1
+    gap = (min(slow.seconds) - slow.waited) / fast.quartiles[0] - 1
     # A run that was never left alone has no plateau at its best time, which then proves little.
     doubt = _DOUBT * max(run.quartiles[0] / min(run.seconds) - 1 for run in (old, new))
     if gap <= max(threshold, doubt):
         ratios = (slow.quartiles[0] / fast.quartiles[0], slow.median / fast.median)
         same = all(1 / (1 + threshold) <= ratio <= 1 + threshold for ratio in ratios)
         return Verdict.SAME if same else Verdict.NOISE
-    if drift is not None and (1 + gap) / (drift if slower else 1 / drift) <= 1 + threshold:
-        return Verdict.DRIFT
+    if drift is not None:
+        # Load slows different code differently, so a large drift is also an uncertain one.
+        beyond_drift = (1 + gap) / (drift if slower else 1 / drift) - 1
+        if beyond_drift <= max(threshold, abs(math.log(drift)) / _DOUBT):
+            return Verdict.DRIFT
     return Verdict.SLOWER if slower else Verdict.FASTER
 
 

@@ -110,10 +110,11 @@ def measure(
             yield
 
     all_series = [_call_series(method, entry, partial(turn, entry)) for entry in entries]
-    interleave(method.clock, all_series)
+    interleave(method.clock, all_series, method.waited)
     for entry, series in zip(entries, all_series, strict=True):
         name = entry.contender.name
-        row.timings[name] = Timing(series.seconds, entry.recipe.how, peaks[name])
+        _, waited = min(zip(series.seconds, series.waits, strict=True))
+        row.timings[name] = Timing(series.seconds, entry.recipe.how, peaks[name], waited)
         if entry.difference:
             row.notes[name] = f"timed, but its result is not the reference's: {entry.difference}"
 

@@ -26,6 +26,8 @@ class Timing:
     """The route or recipe that was timed."""
     peak_bytes: int | None = None
     """Device memory at its highest, beyond the input and the outputs."""
+    waited: float = 0
+    """On a CPU, the seconds that the process's threads waited for a core in the quickest sample."""
 
     def __post_init__(self) -> None:
         if not self.seconds or not all(1e-12 < sample < 1e9 for sample in self.seconds):

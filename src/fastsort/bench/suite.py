@@ -107,6 +107,8 @@ def _merge(row: Row, later: Row) -> None:
     for timings, more in ((row.timings, later.timings), (row.replays, later.replays)):
         for name in list(timings):
             if name in more:
+                quickest = min(timings[name], more[name], key=lambda timing: min(timing.seconds))
+                timings[name].waited = quickest.waited
                 timings[name].seconds += more[name].seconds
             else:
                 del timings[name]  # It has failed since: a time that is right only sometimes.

@@ -6,8 +6,9 @@ import gc
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 
@@ -36,6 +37,18 @@ def device_clock(work: Work) -> float:
     return float(start.elapsed_time(end)) / 1000
 
 
+def waited_for_cores() -> float:
+    """Seconds that this process's threads have been ready to run and kept from it, by Linux.
+
+    Threads that share a core with other work can be slow so steadily that no spread shows it.
+    """
+    nanoseconds = 0
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):
+            nanoseconds += int((thread / "schedstat").read_bytes().split()[1])
+    return nanoseconds / 1e9
+
+
 @dataclass(frozen=True)
 class Method:
     device: torch.device
@@ -49,12 +62,15 @@ class Method:
     sample_seconds: float = 0.002
     """Short calls are repeated until a sample lasts this long."""
     replays: bool = True
+    waited: Callable[[], float] = float
 
     @staticmethod
     def default(device: torch.device) -> Method:
         if device.type == "cuda":
             return Method(device, device_clock, samples=15, passes=1, peer_seconds=0.4)
-        return Method(device, host_clock, samples=24, passes=3, peer_seconds=0.12)
+        return Method(
+            device, host_clock, samples=24, passes=3, peer_seconds=0.12, waited=waited_for_cores
+        )
 
     @property
     def on_gpu(self) -> bool:
@@ -83,9 +99,12 @@ class Series:
     """How many calls `work` makes."""
     wanted: int
     seconds: list[float] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
 
 
-def interleave(clock: Clock, all_series: Sequence[Series]) -> None:
+def interleave(
+    clock: Clock, all_series: Sequence[Series], waited: Callable[[], float] = float
+) -> None:
     """Fill every series, in rounds, so that heat and other load fall on all alike."""
     rounds = max((series.wanted for series in all_series), default=0)
     with _collector_paused():
@@ -95,7 +114,9 @@ def interleave(clock: Clock, all_series: Sequence[Series]) -> None:
                 # A series with fewer samples spaces them over all the rounds.
                 if len(series.seconds) * rounds <= number * series.wanted:
                     with series.context():
+                        before = waited()
                         series.seconds.append(clock(series.work) / series.calls)
+                        series.waits.append(max(0, waited() - before) / series.calls)
 
 
 @contextmanager
