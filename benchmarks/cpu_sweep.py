@@ -162,7 +162,7 @@ def print_worst(title: str, results: list[Result]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seed", type=int, default=0, help="another seed draws other cases")
-    parser.add_argument("--seconds", type=float, default=55, help="time for the drawn cases")
+    parser.add_argument("--seconds", type=float, default=45, help="time for the drawn cases")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)

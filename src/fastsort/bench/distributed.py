@@ -141,7 +141,7 @@ def _measure(device: torch.device, count: int, dtype: torch.dtype, repeats: int)
     peers.add_up(sent)
     rows = [row(name) for name in names]
     for each, name, seconds, size in zip(rows, names, slowest.t(), sent.tolist(), strict=True):
-        each.timings[FASTSORT] = Timing(seconds.tolist(), how="the slowest rank")
+        each.timings[FASTSORT] = Timing(seconds.tolist())
         each.facts = {"bytes sent": f"{size:,}", "collectives": str(meter.collectives[name])}
     return rows
 

@@ -29,6 +29,9 @@ class _Exported:
 
 def as_array(tensor: Tensor) -> Array:
     """The memory of `tensor` as signed integers of the same width."""
+    if not tensor.numel():
+        # Its pointer is null, which older NumPy takes to mean a scalar.
+        return np.empty(tuple(tensor.shape), f"i{tensor.element_size()}")
     return np.asarray(_Exported(tensor))
 
 
