@@ -18,7 +18,7 @@ FS_FROM_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, match_bits, low_
 FS_FROM_TUPLE(BlockPlan, grid, refine_above, radix_above)
 FS_FROM_TUPLE(NetworkPlan, blocks, width_bits)
 FS_FROM_TUPLE(BucketPlan, bucket_bits, cells, samples, sample_slots, pivot_hits, plain_passes,
-              count_grid, buckets_per_thread, oversize_budget, oversized_buckets, sweep_grid)
+              count_grid, oversize_budget, oversized_buckets, sweep_grid)
 FS_FROM_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
               written_payload_bytes, rows, length, offset_bytes, source, sink, network, small_block,
               block, sweep, buckets)

@@ -8,8 +8,10 @@ namespace fastsort {
 
 Footprint bucket_count_footprint(int key_bytes, u32 threads, u32 cells, int bucket_bits) {
   return with_word_type(key_bytes, [&](auto word) {
+    // The kernel that groups the buckets has as many counters.
     return Footprint{threads * kBucketCountItems,
-                     shared_bytes<BucketCountShared<decltype(word)>>(cells, bucket_bits)};
+                     greater(shared_bytes<BucketCountShared<decltype(word)>>(cells, bucket_bits),
+                             shared_bytes<BucketGroupShared>(bucket_bits))};
   });
 }
 
@@ -17,9 +19,11 @@ void enqueue_bucket_choice(Queue& queue, const BucketJob& job) {
   const BucketPlan& plan = job.plan;
   with_word_type(job.key.bytes, [&](auto word) {
     using Word = decltype(word);
+    const LaunchShape draw{divide_up(plan.samples, kDrawThreads), kDrawThreads, 0};
+    enqueue<bucket_draw_kernel<Word>>(queue, "bucket_draw", draw, 0, job);
     const LaunchShape sample{1, lesser(plan.samples, kMaxThreads),
                              shared_bytes<SampleShared<Word>>(plan.cells, plan.sample_slots)};
-    enqueue<bucket_sample_kernel<Word>>(queue, "bucket_sample", sample, plan.samples, job);
+    enqueue<bucket_map_kernel<Word>>(queue, "bucket_map", sample, plan.samples, job);
 
     const Grid grid = plan.count_grid;
     const Footprint tile =
@@ -27,7 +31,7 @@ void enqueue_bucket_choice(Queue& queue, const BucketJob& job) {
     enqueue<bucket_count_kernel<Word>>(
         queue, "bucket_count", {grid.blocks, grid.threads, tile.shared_bytes}, tile.keys, job);
 
-    const u32 warps = divide_up(1u << plan.bucket_bits, plan.buckets_per_thread * kWarpSize);
+    const u32 warps = divide_up(1u << plan.bucket_bits, kBucketsPerThread * kWarpSize);
     const LaunchShape group{u32(job.tiling.equal.count), warps * kWarpSize,
                             shared_bytes<BucketGroupShared>(plan.bucket_bits)};
     enqueue<bucket_group_kernel<Word>>(queue, "bucket_group", group, 0, job);

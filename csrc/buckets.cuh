@@ -23,6 +23,7 @@ struct BucketJob {
   const void* keys;
   BucketState* state;
   void* samples;
+  u64 stratum;  // The keys that each sample stands for.
   StoredBucketMap map;
   u32* counts;  // [row][bucket], zeroed.
 
@@ -44,5 +45,7 @@ void enqueue_bucket_choice(Queue& queue, const BucketJob& job);
 
 // The keys that a thread of the counting kernel takes from each tile.
 constexpr int kBucketCountItems = 12;
+// The consecutive buckets that one thread packs into pieces.
+constexpr u32 kBucketsPerThread = 64;
 
 }  // namespace fastsort

@@ -63,6 +63,17 @@ FS_DEVICE T shuffle_xor(T value, u32 lane_mask) {
   return __shfl_xor_sync(kAllLanes, value, lane_mask);
 }
 
+// `value` plus that of the lane `distance` below, if there is one. The shuffle tells if there is.
+FS_DEVICE u32 add_lower_lane(u32 value, u32 distance) {
+  asm volatile(
+      "{ .reg .pred found; .reg .b32 lower;\n"
+      "  shfl.sync.up.b32 lower|found, %0, %1, 0, 0xffffffff;\n"
+      "  @found add.u32 %0, %0, lower; }"
+      : "+r"(value)
+      : "r"(distance));
+  return value;
+}
+
 // The lanes that hold the same value. Its time grows with the number of distinct values.
 FS_DEVICE u32 match_value(u32 value) { return __match_any_sync(kAllLanes, value); }
 
@@ -102,6 +113,7 @@ FS_DEVICE u32 match_byte(u32 value) {
 #if __CUDA_ARCH__ >= 800
 FS_DEVICE u32 warp_or(u32 value) { return __reduce_or_sync(kAllLanes, value); }
 FS_DEVICE u32 warp_max(u32 value) { return __reduce_max_sync(kAllLanes, value); }
+FS_DEVICE u32 warp_sum(u32 value) { return __reduce_add_sync(kAllLanes, value); }
 #else
 FS_DEVICE u32 warp_or(u32 value) {
   for (u32 mask = 1; mask < kWarpSize; mask *= 2) value |= shuffle_xor(value, mask);
@@ -109,6 +121,10 @@ FS_DEVICE u32 warp_or(u32 value) {
 }
 FS_DEVICE u32 warp_max(u32 value) {
   for (u32 mask = 1; mask < kWarpSize; mask *= 2) value = max(value, shuffle_xor(value, mask));
+  return value;
+}
+FS_DEVICE u32 warp_sum(u32 value) {
+  for (u32 mask = 1; mask < kWarpSize; mask *= 2) value += shuffle_xor(value, mask);
   return value;
 }
 #endif

@@ -48,14 +48,24 @@ struct KeyOrder {
   FS_DEVICE bool is_nan(Word ordered) const {
     return is_float() && (ordered ^ flip) == nan_place();
   }
-  // Whether `bits_of` is sure to give back the key's own bits.
-  FS_DEVICE bool is_reversible(Word ordered) const {
-    return !is_nan(ordered) && !(is_float() && (ordered ^ flip) == sign);
+
+  // Whether `bits_of` gives these bits back. Only -0.0 and NaNs may not come back.
+  FS_DEVICE bool survives(Word bits) const {
+    return !is_float() || (bits != sign && (bits & (sign - 1)) <= infinity);
+  }
+  FS_DEVICE bool is_shared(Word ordered) const {
+    return is_nan(ordered) || (ordered ^ flip) == sign;
   }
   FS_DEVICE Word bits_of(Word ordered) const {
     const Word place = ordered ^ flip;
-    if (!is_float()) return place;
-    return place & sign ? place - sign : (sign - place) | sign;
+    const Word zero = is_float() ? sign : 0;
+    return place < zero ? 2 * zero - place : place - zero;
+  }
+
+  // The bits of a key that no other sorts after.
+  FS_DEVICE Word last_key() const {
+    if (!is_float()) return (sign + (sign - 1)) ^ flip;
+    return flip ? sign | infinity : sign - 1;
   }
 
  private:

@@ -48,14 +48,13 @@ struct NetworkPlan {
 };
 
 struct BucketPlan {
-  int bucket_bits;  // For each row.
+  int bucket_bits;  // For each row: 8 to 16.
   u32 cells;
   u32 samples;
   u32 sample_slots;  // A power of two.
   u32 pivot_hits;    // A key sampled this often may get a bucket of its own.
   int plain_passes;  // Keys that need no more passes than this are left to the plain route.
   Grid count_grid;
-  u32 buckets_per_thread;
   i64 oversize_budget;    // With more keys than this in oversized buckets, the plain route runs.
   u32 oversized_buckets;  // Or with more oversized buckets than this.
   Grid sweep_grid;

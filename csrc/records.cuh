@@ -17,11 +17,6 @@ struct Records {
   FS_DEVICE i64 key_index(i64 record) const { return packed ? 2 * record + 1 : record; }
 };
 
-FS_DEVICE void store_index(const Records& sink, i64 at, i64 index) {
-  if (sink.payload_bytes == 8) static_cast<i64*>(sink.payloads)[at] = index;
-  if (sink.payload_bytes == 4) static_cast<u32*>(sink.payloads)[at] = u32(index);
-}
-
 // The payload of a sort that moves keys alone.
 struct None {};
 
@@ -121,7 +116,7 @@ FS_DEVICE void load_stripe(Word (&items)[N], const void* array, i64 begin, i64 s
     for (int i = 0; i < N; ++i) items[i] = own[i * kWarpSize];
   } else {
     FS_UNROLL
-    for (int i = 0; i < N; ++i) items[i] = stripe.holds(i) ? Word(own[i * kWarpSize * step]) : 0;
+    for (int i = 0; i < N; ++i, own += kWarpSize * step) items[i] = stripe.holds(i) ? *own : 0;
   }
 }
 
@@ -130,6 +125,20 @@ FS_DEVICE void load_key_stripe(Word (&keys)[N], const void* array, int bytes, i6
                                Stripe<N> stripe) {
   with_key_width<Word>(
       bytes, [&](auto type) { load_stripe<decltype(type)>(keys, array, begin, step, stripe); });
+}
+
+// Loads a tile of a permutation, which is the identity if `order` is null.
+template <int N>
+FS_DEVICE void load_positions(i64 (&positions)[N], const void* order, int bytes, i64 begin,
+                              Stripe<N> stripe) {
+  if (!order) {
+    FS_UNROLL
+    for (int i = 0; i < N; ++i) positions[i] = begin + stripe.position(i);
+  } else if (bytes == 8) {
+    load_stripe<i64>(positions, order, begin, 1, stripe);
+  } else {
+    load_stripe<u32>(positions, order, begin, 1, stripe);
+  }
 }
 
 }  // namespace fastsort

@@ -62,7 +62,7 @@ class SortRun {
     const i64 buckets = rows_.count << plan.bucket_bits;
     const i64 most_oversized = plan.oversized_buckets;
     // Any two neighbouring pieces overfill a block, unless a thread's share or a large bucket ends.
-    const i64 most_pieces = 4 * (keys_ / piece_keys + 1) + buckets / plan.buckets_per_thread;
+    const i64 most_pieces = 4 * (keys_ / piece_keys + 1) + buckets / kBucketsPerThread;
 
     auto* state = workspace_.take<BucketState>(1);
     u32* counts = workspace_.take<u32>(buckets);
@@ -86,9 +86,9 @@ class SortRun {
     const Tiling count_tiling(rows_, {}, plan.count_grid.threads * kBucketCountItems);
     enqueue_bucket_choice(
         queue_, {gate_, plan_.key, plan, count_tiling, source_.keys, state,
-                 workspace_.take(plan.samples * plan_.key.bytes), map, counts, partition.histograms,
-                 plain.look_back, u32(total_tiles(partition.tiling)), pieces, piece_keys,
-                 oversized.tiling.list, oversized.tiling.tile_keys});
+                 workspace_.take(plan.samples * plan_.key.bytes), u64(keys_) / plan.samples, map,
+                 counts, partition.histograms, plain.look_back, u32(total_tiles(partition.tiling)),
+                 pieces, piece_keys, oversized.tiling.list, oversized.tiling.tile_keys});
 
     plain.gate = {&state->route, BucketState::kPlain};
     enqueue_sweep("histogram (plain)", "onesweep (plain)", plain);

@@ -17,20 +17,21 @@ FS_DEVICE u64 warp_max(u64 value) {
   return u64(high) << 32 | warp_max(u32(value >> 32) == high ? u32(value) : 0u);
 }
 
+FS_DEVICE u64 add_lower_lane(u64 value, u32 distance) {
+  const u64 lower = shuffle_up(value, distance);
+  return lane_index() >= distance ? value + lower : value;
+}
+
 template <class T>
 FS_DEVICE T warp_inclusive_sum(T value) {
   FS_UNROLL
   for (u32 distance = 1; distance < kWarpSize; distance *= 2) {
-    const T lower = shuffle_up(value, distance);
-    if (lane_index() >= distance) value += lower;
+    value = add_lower_lane(value, distance);
   }
   return value;
 }
 
-template <class T>
-FS_DEVICE T warp_sum(T value) {
-  return shuffle(warp_inclusive_sum(value), kWarpSize - 1);
-}
+FS_DEVICE u64 warp_sum(u64 value) { return shuffle(warp_inclusive_sum(value), kWarpSize - 1); }
 
 // Takes the last lane's value from each warp, and gives warp w's to lane w; 0 past `warps`.
 template <class T>
@@ -48,7 +49,7 @@ FS_DEVICE T block_exclusive_sum(T value, T* partials) {
 
 template <class T>
 FS_DEVICE T block_sum(T value, T* partials) {
-  return warp_sum(share_among_warps(warp_inclusive_sum(value), partials, block_warps()));
+  return warp_sum(share_among_warps(warp_sum(value), partials, block_warps()));
 }
 
 template <class T>

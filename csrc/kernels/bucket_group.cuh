@@ -11,13 +11,17 @@ struct BucketGroupShared {
   u64* first_slot;
   u32* histograms;
   u32* holds_one_key;  // A bit for each bucket.
+  u16* counts;         // Saturated, and padded so that each thread walks its own bank.
 
   template <class Arena>
   FS_HOST_DEVICE BucketGroupShared(Arena& arena, int bucket_bits)
       : partials(arena.template take<u32>(2 * kWarpSize)),
         first_slot(arena.template take<u64>(1)),
         histograms(arena.template take<u32>(2 * kRadix)),
-        holds_one_key(arena.template take<u32>(divide_up(1 << bucket_bits, kWarpSize))) {}
+        holds_one_key(arena.template take<u32>(divide_up(1 << bucket_bits, kWarpSize))),
+        counts(arena.template take<u16>(padded(1u << bucket_bits))) {}
+
+  static FS_HOST_DEVICE u32 padded(u32 bucket) { return bucket + bucket / kBucketsPerThread * 2; }
 };
 
 template <class Word>
@@ -28,8 +32,8 @@ class BucketGroupBlock {
         shared_(carve_shared<BucketGroupShared>(job.map.bucket_bits)),
         buckets_(1u << job.map.bucket_bits),
         counts_(job.counts + i64(block_index()) * buckets_),
-        first_(lesser(thread_index() * job.plan.buckets_per_thread, buckets_)),
-        end_(lesser(first_ + job.plan.buckets_per_thread, buckets_)) {}
+        first_(lesser(thread_index() * kBucketsPerThread, buckets_)),
+        end_(lesser(first_ + kBucketsPerThread, buckets_)) {}
 
   FS_DEVICE void run() const {
     fill_in_block(shared_.histograms, 2 * kRadix, 0u);
@@ -60,6 +64,8 @@ class BucketGroupBlock {
   }
 
  private:
+  static constexpr u32 kSaturated = 0xffff;
+
   FS_DEVICE void mark_pivots() const {
     const StoredBucketMap& map = job_.map;
     if (!map.header->has_pivots) return;
@@ -73,12 +79,19 @@ class BucketGroupBlock {
   }
 
   FS_DEVICE void count_digits() const {
-    for (u32 first = warp_index() * kWarpSize; first < buckets_; first += block_threads()) {
-      const u32 bucket = first + lane_index();
-      const u32 keys = bucket < buckets_ ? counts_[bucket] : 0;
-      atomic_add(shared_.histograms + bucket % kRadix, keys);
-      const u32 warp_keys = warp_sum(keys);
-      if (lane_index() == 0) atomic_add(shared_.histograms + kRadix + bucket / kRadix, warp_keys);
+    using Share = Stripe<kRadix / kWarpSize>;  // The buckets of one high digit.
+    for (u32 high = warp_index(); high < buckets_ / kRadix; high += block_warps()) {
+      const Share stripe(buckets_, high);
+      u32 counts[kRadix / kWarpSize];
+      load_stripe<u32>(counts, counts_, 0, 1, stripe);
+      u32 keys = 0;
+      stripe.for_each([&](int i) {
+        shared_.counts[shared_.padded(stripe.position(i))] = u16(lesser(counts[i], kSaturated));
+        atomic_add(shared_.histograms + stripe.position(i) % kRadix, counts[i]);
+        keys += counts[i];
+      });
+      keys = warp_sum(keys);
+      if (lane_index() == 0) shared_.histograms[kRadix + high] = keys;
     }
   }
 
@@ -94,7 +107,8 @@ class BucketGroupBlock {
       length = 0;
     };
     for (u32 bucket = first_; bucket < end_; ++bucket) {
-      u32 keys = counts_[bucket];
+      u32 keys = shared_.counts[shared_.padded(bucket)];
+      if (keys == kSaturated) keys = counts_[bucket];
       if (length + keys > capacity) close();
       if (keys <= capacity) {
         length += keys;

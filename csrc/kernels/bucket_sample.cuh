@@ -1,4 +1,4 @@
-// One block draws a sample of the keys and builds the bucket map from it.
+// Many blocks draw a sample of the keys, and then one builds the bucket map from it.
 //
 // A misleading sample costs one read of the keys and nothing more: exact counts judge the map.
 #pragma once
@@ -34,6 +34,34 @@ FS_DEVICE u64 scramble(u64 value) {
   return (value ^ value >> 32) * kGolden;
 }
 
+struct SamplePlace {
+  i64 row;
+  i64 column;
+
+  // One key from each stratum, at a scrambled place, so that periodic input does not alias.
+  FS_DEVICE SamplePlace(const BucketJob& job, u32 sample) {
+    const i64 position = i64(sample * job.stratum + multiply_high(scramble(sample), job.stratum));
+    const EqualRows& rows = job.tiling.equal;
+    row = rows.count == 1 ? 0 : position / rows.length;
+    column = position - row * rows.length;
+  }
+};
+
+constexpr u32 kDrawThreads = 128;
+
+// Each load misses every cache, and one multiprocessor keeps too few of them in flight.
+template <class Word>
+FS_KERNEL(kDrawThreads, 1)
+bucket_draw_kernel(FS_PARAMETER BucketJob job) {
+  const u32 sample = u32(grid_thread_index());
+  if (is_closed(job.gate) || sample >= job.plan.samples) return;
+  const SamplePlace place(job, sample);
+  const EqualRows& rows = job.tiling.equal;
+  const Word bits = static_cast<const Word*>(
+      job.keys)[rows.at(place.row).source + place.column * rows.source.step];
+  static_cast<Word*>(job.samples)[sample] = KeyOrder<Word>(job.key, sizeof(Word)).of(bits);
+}
+
 template <class Word>
 class SampleBlock {
  public:
@@ -41,16 +69,16 @@ class SampleBlock {
       : job_(job),
         plan_(job.plan),
         shared_(carve_shared<SampleShared<Word>>(job.plan.cells, job.plan.sample_slots)),
-        samples_(static_cast<Word*>(job.samples)),
-        stratum_(u64(job.tiling.equal.count * job.tiling.equal.length) / job.plan.samples) {}
+        samples_(static_cast<const Word*>(job.samples)) {}
 
   FS_DEVICE void run() const {
     if (thread_index() == 0) *shared_.survey = {};
     fill_in_block(shared_.candidates, plan_.cells, 0u);
     fill_in_block(shared_.weights, plan_.cells, 0u);
     fill_in_block(shared_.slots, plan_.sample_slots, 0u);
-    const Range<Word> extremes = block_range(draw(), shared_.key_partials);
-    const Range<Word> range = survey(extremes);
+    Range<Word> extremes;
+    for_each_sample([&](u32, Word key) { extremes.include(key); });
+    const Range<Word> range = survey(block_range(extremes, shared_.key_partials));
 
     const Schedule plain = schedule_passes(*shared_.survey, sizeof(Word));
     const bool attempt = count_ones(plain.digits) > plan_.plain_passes && range.low < range.high &&
@@ -77,41 +105,13 @@ class SampleBlock {
 
   template <class Body>
   FS_DEVICE void for_each_sample(Body body) const {
-    for (u32 i = thread_index(); i < plan_.samples; i += block_threads()) body(i, samples_[i]);
-  }
-
-  // One key from each stratum, at a scrambled place, so that periodic input does not alias.
-  FS_DEVICE i64 position_of(u32 sample) const {
-    return i64(sample * stratum_ + multiply_high(scramble(sample), stratum_));
-  }
-  FS_DEVICE i64 row_of(i64 position) const {
-    return job_.tiling.equal.count == 1 ? 0 : position / job_.tiling.equal.length;
-  }
-
-  FS_DEVICE Range<Word> draw() const {
-    constexpr int kBatch = 8;  // Loads in flight: each one misses every cache.
-    const EqualRows& rows = job_.tiling.equal;
-    const KeyOrder<Word> order(job_.key, sizeof(Word));
-    Range<Word> range;
-    for (u32 first = thread_index(); first < plan_.samples; first += kBatch * block_threads()) {
-      Word keys[kBatch]{};
-      FS_UNROLL
-      for (int i = 0; i < kBatch; ++i) {
-        if (first + i * block_threads() >= plan_.samples) continue;
-        const i64 position = position_of(first + i * block_threads());
-        const i64 row = row_of(position);
-        const i64 offset = rows.at(row).source + (position - row * rows.length) * rows.source.step;
-        keys[i] = static_cast<const Word*>(job_.keys)[offset];
-      }
-      order.apply(keys);
-      FS_UNROLL
-      for (int i = 0; i < kBatch; ++i) {
-        if (first + i * block_threads() >= plan_.samples) continue;
-        samples_[first + i * block_threads()] = keys[i];
-        range.include(keys[i]);
-      }
+    using Share = Stripe<2>;
+    for (u32 warp = warp_index(); warp * Share::kWarpKeys < plan_.samples; warp += block_warps()) {
+      const Share stripe(plan_.samples, warp);
+      Word keys[2];
+      load_stripe<Word>(keys, samples_, 0, 1, stripe);
+      stripe.for_each([&](int i) { body(stripe.position(i), keys[i]); });
     }
-    return range;
   }
 
   // Returns the range without the two extreme keys, which may be distant sentinels.
@@ -122,7 +122,7 @@ class SampleBlock {
       own.include(key, 0, fold(key, sizeof(Word)), 0);
       if (key != extremes.low && key != extremes.high) range.include(key);
       const bool may_be_ordered = own.steps != (Survey::kFalls | Survey::kHolds);
-      if (may_be_ordered && i > 0 && row_of(position_of(i - 1)) == row_of(position_of(i))) {
+      if (may_be_ordered && i > 0 && SamplePlace(job_, i - 1).row == SamplePlace(job_, i).row) {
         own.steps |= Survey::step(samples_[i - 1], key);
       }
     });
@@ -200,13 +200,12 @@ class SampleBlock {
   const BucketJob& job_;
   const BucketPlan& plan_;
   const SampleShared<Word> shared_;
-  Word* samples_;
-  const u64 stratum_;
+  const Word* samples_;
 };
 
 template <class Word>
 FS_KERNEL(kMaxThreads, 1)
-bucket_sample_kernel(FS_PARAMETER BucketJob job) {
+bucket_map_kernel(FS_PARAMETER BucketJob job) {
   if (is_closed(job.gate)) return;
   SampleBlock<Word>(job).run();
 }

@@ -16,13 +16,13 @@ struct NetworkShared {
   };
 
   Word* keys;
-  u32* columns;  // Where each sorted key came from.
+  Word* work;  // Ordered keys, and later the slot that each sorted key came from.
   Extent* extents;
 
   template <class Arena>
   FS_HOST_DEVICE NetworkShared(Arena& arena, u32 rows)
       : keys(arena.template take<Word>(RowTile::kPaddedSlots)),
-        columns(arena.template take<u32>(RowTile::kPaddedSlots)),
+        work(arena.template take<Word>(RowTile::kPaddedSlots)),
         extents(arena.template take<Extent>(rows)) {}
 };
 
@@ -45,7 +45,7 @@ class NetworkBlock {
       shared_.extents[row] = {found.source, u32(found.length)};
     }
     sync_block();
-    load();
+    tile_.with_cells(job_.rows.source.group_bits, [&](auto cell_of) { load(cell_of); });
     sync_block();
     if (warp_index() * kWarpSize * kItems < row_count * tile_.width()) sort_in_warp();
     sync_block();
@@ -53,66 +53,85 @@ class NetworkBlock {
       shared_.extents[row].offset = rows.at(first_row + row).sink;
     }
     sync_block();
-    store(rows.list.spans != nullptr);
+    tile_.with_cells(job_.rows.sink.group_bits, [&](auto cell_of) { store(cell_of); });
     sync_block();
   }
 
  private:
-  FS_DEVICE void load() const {
+  template <class CellOf>
+  FS_DEVICE void load(CellOf cell_of) const {
     const Layout& layout = job_.rows.source;
+    const KeyOrder<Word> order(job_.key);
+    // Padding is a key that sorts last, in a later slot than any real key of its row.
+    const Word last_key = order.last_key();
     Word keys[kItems];
     with_key_width<Word>(job_.key.bytes, [&](auto type) {
       const auto* source = static_cast<const decltype(type)*>(job_.source.keys);
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) {
-        const auto [row, column] = tile_.cell(i, layout.group_bits);
-        const auto extent = shared_.extents[row];
-        keys[i] = column < extent.length ? source[extent.offset + column * layout.step] : 0;
+        const RowTile::Cell cell = cell_of(i);
+        const auto extent = shared_.extents[cell.row];
+        const i64 offset = extent.offset + cell.column * layout.step;
+        keys[i] = cell.column < extent.length ? source[offset] : last_key;
       }
     });
-    FS_UNROLL
-    for (int i = 0; i < kItems; ++i) {
-      const auto [row, column] = tile_.cell(i, layout.group_bits);
-      shared_.keys[tile_.index(row, column)] = keys[i];
-    }
+    order.with_map([&](auto ordered) {
+      FS_UNROLL
+      for (int i = 0; i < kItems; ++i) {
+        const u32 index = cell_of(i).index;
+        shared_.keys[index] = keys[i];
+        shared_.work[index] = ordered(keys[i]);
+      }
+    });
   }
 
   FS_DEVICE void sort_in_warp() const {
     const u32 first = thread_index() * kItems;
+    Word* own = shared_.work + RowTile::padded(first);
     WarpNetwork<Word> network;
-    KeyOrder<Word>(job_.key).with_map([&](auto ordered) {
-      FS_UNROLL
-      for (int i = 0; i < kItems; ++i) {
-        // Padding has the greatest key and a later column than any real key.
-        const u32 column = (first + i) & (tile_.width() - 1);
-        const bool real = column < shared_.extents[(first + i) >> tile_.width_bits].length;
-        const Word key = ordered(shared_.keys[RowTile::padded(first) + i]);
-        network.records[i] = {real ? key : ~Word(0), column};
-      }
-    });
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) network.records[i] = {own[i], first + i};
     network.sort(tile_.width());
     FS_UNROLL
-    for (int i = 0; i < kItems; ++i) {
-      shared_.columns[RowTile::padded(first) + i] = network.records[i].payload;
-    }
+    for (int i = 0; i < kItems; ++i) own[i] = network.records[i].payload;
   }
 
-  FS_DEVICE void store(bool indices_are_global) const {
+  template <class CellOf>
+  FS_DEVICE void store(CellOf cell_of) const {
     const Layout& layout = job_.rows.sink;
     const Records& sink = job_.sink;
-    with_key_width<Word>(job_.key.bytes, [&](auto type) {
-      using Key = decltype(type);
+    i64 places[kItems];
+    bool real[kItems];
+    u32 slots[kItems];
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) {
+      const RowTile::Cell cell = cell_of(i);
+      const auto extent = shared_.extents[cell.row];
+      real[i] = cell.column < extent.length;
+      places[i] = extent.offset + cell.column * layout.step;
+      slots[i] = u32(shared_.work[cell.index]) % RowTile::kSlots;  // Rows past the end hold keys.
+    }
+    const auto write = [&](void* array, auto type, auto value_of) {
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) {
-        const auto [row, column] = tile_.cell(i, layout.group_bits);
-        const auto extent = shared_.extents[row];
-        if (column >= extent.length) continue;
-        const u32 from = shared_.columns[tile_.index(row, column)];
-        const i64 at = extent.offset + column * layout.step;
-        if (sink.keys) static_cast<Key*>(sink.keys)[at] = Key(shared_.keys[tile_.index(row, from)]);
-        store_index(sink, at, (indices_are_global ? extent.offset : 0) + from);
+        const auto value = decltype(type)(value_of(i));
+        if (real[i]) static_cast<decltype(type)*>(array)[places[i]] = value;
       }
-    });
+    };
+    if (sink.keys) {
+      with_key_width<Word>(job_.key.bytes, [&](auto type) {
+        write(sink.keys, type, [&](int i) { return shared_.keys[RowTile::padded(slots[i])]; });
+      });
+    }
+    const auto column_of = [&](int i) { return slots[i] & (tile_.width() - 1); };
+    if (job_.lists[0].spans) {  // Ragged rows count their indices from the start of the input.
+      write(sink.payloads, i64{},
+            [&](int i) { return places[i] - cell_of(i).column + column_of(i); });
+    } else if (sink.payload_bytes == 8) {
+      write(sink.payloads, i64{}, column_of);
+    } else if (sink.payload_bytes == 4) {
+      write(sink.payloads, u32{}, column_of);
+    }
   }
 
   const NetworkJob& job_;
@@ -121,7 +140,7 @@ class NetworkBlock {
 };
 
 template <class Word>
-FS_KERNEL(RowTile::kThreads, 4)
+FS_KERNEL(RowTile::kThreads, sizeof(Word) == 8 ? 3 : 4)
 network_rows_kernel(FS_PARAMETER NetworkJob job) {
   if (is_closed(job.gate)) return;
   // The tiles of all widths are dealt out to the blocks as one sequence.

@@ -97,10 +97,7 @@ pack_columns_kernel(FS_PARAMETER Job job) {
 
   job.visit_tiles([&](i64 begin, auto stripe) {
     i64 positions[Job::kItems];
-    FS_UNROLL
-    for (int i = 0; i < Job::kItems; ++i) positions[i] = begin + stripe.position(i);
-    if (arrays.order)
-      load_stripe<i64>(positions, reinterpret_cast<i64*>(arrays.order), begin, 1, stripe);
+    load_positions(positions, reinterpret_cast<void*>(arrays.order), sizeof(i64), begin, stripe);
 
     u64 words[Job::kItems]{};
     int shift = -64 * job.word;
@@ -117,9 +114,10 @@ pack_columns_kernel(FS_PARAMETER Job job) {
     stripe.for_each([&](int i) {
       const i64 at = begin + stripe.position(i);
       reinterpret_cast<u64*>(arrays.words)[at] = words[i];
-      store_index(
-          {nullptr, reinterpret_cast<void*>(arrays.order_copy), arrays.order_copy_bytes, false}, at,
-          positions[i]);
+      if (arrays.order) {
+        store_integer(reinterpret_cast<void*>(arrays.order_copy), arrays.order_copy_bytes, at,
+                      u64(positions[i]));
+      }
     });
   });
 }

@@ -106,19 +106,24 @@ FS_DEVICE void visit_tally(const Tally& tally, Visit visit) {
   });
 }
 
-FS_DEVICE RunSummary summarize(u32 starts, i64 begin) {
-  return {u64(count_ones(starts)), starts ? u64(begin + bit_length(starts) - 1) : 0};
+FS_DEVICE RunSummary summarize(const u32 (&starts)[RunJob::kItems], i64 begin) {
+  u32 runs = 0;
+  u32 last_start = 0;
+  FS_UNROLL
+  for (int i = 0; i < RunJob::kItems; ++i) {
+    runs += count_ones(starts[i]);
+    if (starts[i]) last_start = i * kWarpSize + bit_length(starts[i]) - 1;
+  }
+  return {runs, runs ? u64(begin) + last_start : 0};
 }
 
 template <class Word>
-FS_KERNEL(RunJob::kThreads, 4)
+FS_KERNEL(RunJob::kThreads, 3)
 count_runs_kernel(FS_PARAMETER RunJob job) {
   RunSummary summary{};
   const auto count = [&](i64 begin, RunJob::Batch, const auto&,
                          const u32(&starts)[RunJob::kItems]) {
-    FS_UNROLL
-    for (int i = 0; i < RunJob::kItems; ++i)
-      summary.include(summarize(starts[i], begin + i * kWarpSize));
+    summary.include(summarize(starts, begin));
   };
   if (job.tally.holds()) {
     visit_tally(job.tally, count);
@@ -149,14 +154,15 @@ class RunWriter {
   }
 
   FS_DEVICE void write_from_keys() {
-    visit_keys<Word>(job_,
-                     [&](i64 begin, RunJob::Batch stripe, const auto& keys, const auto& starts) {
-                       FS_UNROLL
-                       for (int i = 0; i < RunJob::kItems; ++i) {
-                         if (stripe.holds(i)) write_key(keys[i], begin + i * kWarpSize, starts[i]);
-                         before_.include(summarize(starts[i], begin + i * kWarpSize));
-                       }
-                     });
+    const auto write_all = [&](i64 begin, auto stripe, const auto& keys, const auto& starts) {
+      write_batch(begin, stripe, keys, starts);
+      if (arrays_.counts) write_counts(begin, starts);
+      before_.include(summarize(starts, begin));
+      if (begin + stripe.warp_keys == job_.length && lane_index() == 0) {
+        write(arrays_.counts, i64(before_.runs) - 1, job_.length - i64(before_.last_start));
+      }
+    };
+    visit_keys<Word>(job_, write_all);
   }
 
   FS_DEVICE void write_from_tally() {
@@ -189,29 +195,73 @@ class RunWriter {
   }
 
  private:
-  FS_DEVICE void write_key(Word key, i64 first_of_32, u32 starts) const {
-    const i64 at = first_of_32 + lane_index();
-    const bool starts_run = starts >> lane_index() & 1;
-    RunSummary earlier = before_;
-    earlier.include(summarize(starts & lower_lanes(), first_of_32));
-    const i64 run = i64(earlier.runs) - !starts_run;
+  using Ballots = u32[RunJob::kItems];
 
+  // Calls visit(item, runs that start earlier in the batch, whether this key starts one).
+  template <class Visit>
+  static FS_DEVICE void for_each_key(const Ballots& starts, Visit visit) {
+    int runs = 0;
+    FS_UNROLL
+    for (int i = 0; i < RunJob::kItems; ++i) {
+      visit(i, runs + count_ones(starts[i] & lower_lanes()), bool(starts[i] >> lane_index() & 1));
+      runs += count_ones(starts[i]);
+    }
+  }
+
+  // The entries of the outputs that are left for this batch; -1 if earlier ones had too few.
+  FS_DEVICE int room() const {
+    return int(greater(lesser(arrays_.size - i64(before_.runs), i64(RunJob::kBatch)), i64(-1)));
+  }
+
+  template <class Stored, class Value>
+  FS_DEVICE void write_at_starts(Address array, const Ballots& starts,
+                                 const Value (&values)[RunJob::kItems]) const {
+    Stored* first = reinterpret_cast<Stored*>(array + before_.runs * sizeof(Stored));
+    const int limit = room();
+    for_each_key(starts, [&](int i, int run, bool starts_run) {
+      if (starts_run && run < limit) first[run] = Stored(values[i]);
+    });
+  }
+
+  FS_DEVICE void write_batch(i64 begin, RunJob::Batch stripe, const Word (&keys)[RunJob::kItems],
+                             const Ballots& starts) const {
+    with_key_width<Word>(job_.column.key.bytes, [&](auto type) {
+      write_at_starts<decltype(type)>(arrays_.values, starts, keys);
+    });
+    const i64 last_run = i64(before_.runs) - 1;
+    if (arrays_.run_numbers) {
+      u32* numbers = reinterpret_cast<u32*>(arrays_.run_numbers) + begin;
+      for_each_key(starts, [&](int i, int run, bool starts_run) {
+        if (stripe.holds(i)) numbers[stripe.position(i)] = u32(last_run) + run + starts_run;
+      });
+    }
     const bool scatters = arrays_.inverse && !arrays_.run_numbers;
-    i64 position = at;
-    if (arrays_.order && (scatters || (starts_run && arrays_.index))) {
-      position =
-          i64(load_integer<u64>(reinterpret_cast<void*>(arrays_.order), arrays_.order_bytes, at));
-    }
-    if (scatters) reinterpret_cast<i64*>(arrays_.inverse)[position] = run;
-    if (arrays_.run_numbers) reinterpret_cast<u32*>(arrays_.run_numbers)[at] = u32(run);
-    if (starts_run) {
-      write_value(run, key);
-      write(arrays_.index, run, position);
-      if (at > 0) write(arrays_.counts, run - 1, at - i64(earlier.last_start));
-    }
-    if (at == job_.length - 1) {
-      write(arrays_.counts, run, starts_run ? 1 : job_.length - i64(earlier.last_start));
-    }
+    if (!scatters && !arrays_.index) return;
+
+    i64 positions[RunJob::kItems];
+    load_positions(positions, reinterpret_cast<void*>(arrays_.order), arrays_.order_bytes, begin,
+                   stripe);
+    if (arrays_.index) write_at_starts<i64>(arrays_.index, starts, positions);
+    if (!scatters) return;
+    for_each_key(starts, [&](int i, int run, bool starts_run) {
+      if (stripe.holds(i))
+        reinterpret_cast<i64*>(arrays_.inverse)[positions[i]] = last_run + run + starts_run;
+    });
+  }
+
+  // The key that starts a run writes the count of the run before it.
+  FS_DEVICE void write_counts(i64 begin, const Ballots& starts) const {
+    const int limit = room();
+    i64 last_start = i64(before_.last_start) - begin;
+    for_each_key(starts, [&](int i, int run, bool starts_run) {
+      const u32 lower = starts[i] & lower_lanes();
+      const int at = i * kWarpSize + int(lane_index());
+      const i64 previous = lower ? i * kWarpSize + bit_length(lower) - 1 : last_start;
+      if (starts_run && run <= limit && begin + at > 0) {
+        reinterpret_cast<i64*>(arrays_.counts)[i64(before_.runs) + run - 1] = at - previous;
+      }
+      if (starts[i]) last_start = i * kWarpSize + bit_length(starts[i]) - 1;
+    });
   }
 
   FS_DEVICE void write_value(i64 run, Word key) const {

@@ -43,13 +43,15 @@ transpose_kernel(FS_PARAMETER TransposeJob job) {
   sync_block();
 
   const auto for_each_cell = [&](const Layout& layout, auto visit) {
-    FS_UNROLL
-    for (int i = 0; i < RowTile::kItems; ++i) {
-      const auto [row, column] = tile.cell(i, layout.group_bits);
-      if (row < rows && column < columns) {
-        visit(i, tile.index(row, column), shared.rows[row], (first_column + column) * layout.step);
+    tile.with_cells(layout.group_bits, [&](auto cell_of) {
+      FS_UNROLL
+      for (int i = 0; i < RowTile::kItems; ++i) {
+        const auto [row, column, index] = cell_of(i);
+        if (row < rows && column < columns) {
+          visit(i, index, shared.rows[row], (first_column + column) * layout.step);
+        }
       }
-    }
+    });
   };
   Word words[RowTile::kItems]{};
   with_key_width<Word>(job.source_bytes, [&](auto type) {

@@ -48,6 +48,8 @@ inline void resolve_collective(Wait wait, Lane* lanes) {
       return reduce_lanes(lanes, [](u64 a, u64 b, int) { return a | b; });
     case Wait::kWarpMax:
       return reduce_lanes(lanes, [](u64 a, u64 b, int) { return std::max(a, b); });
+    case Wait::kWarpSum:
+      return reduce_lanes(lanes, [](u64 a, u64 b, int) { return a + b; });
     case Wait::kShuffle:
       return shuffle_lanes(lanes);
     case Wait::kMatchByte:

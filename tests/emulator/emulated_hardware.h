@@ -90,6 +90,11 @@ inline T shuffle_xor(T value, u32 lane_mask, u32 line = __builtin_LINE()) {
   return emulator::read_lane(value, thread_index() ^ lane_mask, line);
 }
 
+inline u32 add_lower_lane(u32 value, u32 distance, u32 line = __builtin_LINE()) {
+  const u32 lower = shuffle_up(value, distance, line);
+  return thread_index() % kWarpSize >= distance ? value + lower : value;
+}
+
 inline u32 match_value(u32 value, u32 line = __builtin_LINE()) {
   return emulator::reduce(emulator::Wait::kMatchValue, value, line);
 }
@@ -101,6 +106,9 @@ inline u32 warp_or(u32 value, u32 line = __builtin_LINE()) {
 }
 inline u32 warp_max(u32 value, u32 line = __builtin_LINE()) {
   return emulator::reduce(emulator::Wait::kWarpMax, value, line);
+}
+inline u32 warp_sum(u32 value, u32 line = __builtin_LINE()) {
+  return emulator::reduce(emulator::Wait::kWarpSum, value, line);
 }
 
 inline int count_ones(u32 bits) { return __builtin_popcount(bits); }

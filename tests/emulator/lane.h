@@ -23,6 +23,7 @@ enum class Wait : u8 {
   kMatchByte,
   kWarpOr,
   kWarpMax,
+  kWarpSum,
 };
 
 enum class Access : u8 { kRead, kWrite, kAtomic, kRelaxed };

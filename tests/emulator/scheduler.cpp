@@ -46,7 +46,8 @@ Wait wait_of(Site site) { return static_cast<Wait>(site & 0xff); }
 std::string describe(Site site) {
   static constexpr const char* kNames[] = {"a global access", "spin_pause", "its end", "sync_block",
                                            "block_any",       "sync_warp",  "ballot",  "a shuffle",
-                                           "match_value",     "match_byte", "warp_or", "warp_max"};
+                                           "match_value",     "match_byte", "warp_or", "warp_max",
+                                           "warp_sum"};
   const std::string name = kNames[site & 0xff];
   return site >> 8 ? name + " on line " + std::to_string(site >> 8) : name;
 }

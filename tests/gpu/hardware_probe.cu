@@ -75,6 +75,8 @@ FS_KERNEL(64, 1) probe_hardware(FS_PARAMETER Probe probe) {
   record(match_byte(narrow));
   record(warp_or(narrow));
   record(warp_max(narrow));
+  record(warp_sum(narrow));
+  record(add_lower_lane(narrow, 4));
   record(count_ones(narrow));
   record(bit_length(narrow));
   record(bit_length(wide));

@@ -1,9 +1,13 @@
+import os
 import zlib
 
 import pytest
 import torch
 
 from kernels.rig import emulated, on_gpu
+
+# Set this to _emulator_checked to put every test under the race check, which takes longer.
+BUILD = os.environ.get("FASTSORT_TEST_EMULATOR", "_emulator")
 
 
 @pytest.fixture(params=["cuda", "emulator"])
@@ -12,7 +16,7 @@ def rig(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("backend cuda: there is no GPU")
     seed = zlib.crc32(request.node.name.encode())
-    with on_gpu() if request.param == "cuda" else emulated(seed=seed) as chosen:
+    with on_gpu() if request.param == "cuda" else emulated(BUILD, seed=seed) as chosen:
         yield chosen
 
 

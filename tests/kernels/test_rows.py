@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import fastsort
 from fastsort.plan.table import override
+from kernels.distributions import zipf
 from kernels.rig import emulated
 from support import DTYPES, KINDS, make_keys, name_of
 
@@ -38,8 +39,17 @@ def test_rows_in_one_block(rig, dtype, descending):
 def test_crowded_bins_on_chip(rig, dtype, copies):
     keys = make_keys("normal", 9000, dtype)
     keys[: 3 * copies : 3] = keys[1].clone()
-    with override(radix_above=1000):
-        rig.check_sort(keys)
+    for refine_above in (0, 1000):
+        with override(refine_above=refine_above, radix_above=1000):
+            rig.check_sort(keys)
+
+
+def test_repeats_on_chip_cost_far_less_than_radix_passes(counted):
+    keys = zipf(5000, torch.int64)
+    (by_bins,) = counted.launches(counted.check_sort, keys)
+    with override(radix_above=0):
+        (by_digits,) = counted.launches(counted.check_sort, keys)
+    assert 2 * by_bins["shared_requests"] < by_digits["shared_requests"]
 
 
 @pytest.mark.parametrize("refine_above, radix_above", [(0, 0), (0, 1000), (1000, 1000)])

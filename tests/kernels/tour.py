@@ -11,7 +11,7 @@ from support import make_keys
 
 KERNELS = {
     *("network_rows", "block_rows", "transpose", "histogram", "onesweep", "bin_segments"),
-    *("bucket_sample", "bucket_count", "bucket_group", "gather", "scatter"),
+    *("bucket_draw", "bucket_map", "bucket_count", "bucket_group", "gather", "scatter"),
     *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
 }
 

@@ -33,8 +33,11 @@ class Tuning(NamedTuple):
     """On chip, bins are split again if they hold more than this many pairs for each key."""
     radix_above: int = 16
     """On chip, radix passes take over if the finer bins still hold more than this many."""
-    bucket_keys: int = 1 << 22
-    """From this many keys, partition into buckets and finish each on chip."""
+    bucket_keys: int = 1 << 23
+    """From this many 32-bit keys with indices, partition into buckets and finish each on chip.
+
+    Other sorts do so once it saves as many bytes.
+    """
     bucket_bits: int = 16
     """The most bits of a bucket number."""
     bucket_samples: int = 16384
@@ -65,9 +68,9 @@ _ROWS = (("sort", "float32", (1 << 14, 1024)), ("sort", "bfloat16", (1 << 12, 40
 
 KNOBS = {
     "bucket_keys": Knob(
-        (1 << 19, 1 << 22, 1 << 24, _NEVER),
+        (1 << 20, 1 << 23, 1 << 25, _NEVER),
         (
-            ("sort", "float32", (1 << 20,)),
+            ("sort", "float32", (1 << 21,)),
             ("sort", "float32", (1 << 23,)),
             ("sort", "float32", (64, 1 << 17)),
             ("sort", "int32", (1 << 26,)),

@@ -81,7 +81,7 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
     transposes = not on_chip or problem.keys >= target.tuning.transpose_keys
     if transposes and source.group_bits:
         plan = plan._replace(source=dense(length))
-    if transposes and (sink.group_bits or not on_chip):
+    if not on_chip or (transposes and sink.group_bits) or sink.step * length >= 1 << 32:
         plan = plan._replace(sink=dense(length))
     if on_chip:
         return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
@@ -171,7 +171,17 @@ def _sweep(target: Target, problem: Problem, carried: int) -> SweepPlan:
 def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> BucketPlan | None:
     tuning, card = target.tuning, target.card
     rows, length = problem.layouts[:2]
-    if problem.keys < tuning.bucket_keys or problem.key.bytes < 4 or problem.low_bit:
+    # Buckets have a fixed cost, so the threshold is on the bytes that they save.
+    record_bytes = problem.key.bytes + carried
+
+    def pays(passes: int) -> bool:
+        saved_passes = problem.key.bytes - passes - 1
+        return (
+            saved_passes > 0
+            and problem.keys * record_bytes * saved_passes >= 8 * tuning.bucket_keys
+        )
+
+    if problem.low_bit or not pays(1):
         return None
 
     # A cell must be no wider than a float's exponent. The map also shares a block with a tile.
@@ -185,7 +195,7 @@ def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> B
         bits = max(bits, min(bits_for(divide_up(length, capacity // 16)), tuning.bucket_bits, 16))
     while footprint(bits)[1] > card.shared_bytes_per_block:
         bits -= 1
-    if length > fullest << bits:
+    if length > fullest << bits or not pays(divide_up(bits, _DIGIT_BITS)):
         return None
 
     samples = max(WARP, min(tuning.bucket_samples, 32768, problem.keys // 32) // WARP * WARP)
@@ -201,7 +211,6 @@ def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> B
         # The finish moves as many bytes as a pass.
         plain_passes=divide_up(bits, _DIGIT_BITS) + 1,
         count_grid=Grid(min(card.multiprocessors, count_tiles), MAX_THREADS),
-        buckets_per_thread=64,
         # Oversized buckets are sorted twice. Up to a quarter of the keys, that costs no more bytes
         # than plain passes.
         oversize_budget=problem.keys // 4,

@@ -66,7 +66,6 @@ class BucketPlan(NamedTuple):
     pivot_hits: int
     plain_passes: int
     count_grid: Grid
-    buckets_per_thread: int
     oversize_budget: int
     oversized_buckets: int
     sweep_grid: Grid

@@ -35,7 +35,7 @@ def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | 
 
 
 def run_search_blocks(target: Target, length: int) -> int:
-    return min(divide_up(length, _RUN_TILE), 4 * target.card.multiprocessors)
+    return min(divide_up(length, _RUN_TILE), 3 * target.card.multiprocessors)
 
 
 def inverse_group_shift(target: Target, length: int) -> int:
