@@ -13,7 +13,7 @@ from support import make_keys
 
 BLOCKS, THREADS, WARP = 4, 64, 32
 COLUMNS = BLOCKS * THREADS
-ROWS = 28
+ROWS = 64  # More than the probe fills.
 U32, U64 = 2**32 - 1, 2**64 - 1
 
 INPUTS = {
@@ -51,7 +51,7 @@ def definitions(inputs, column):
         combiners = (operator.add, operator.or_, max, operator.xor)
         return [functools.reduce(combine, values) & mask for combine in combiners]
 
-    return [
+    recorded = [
         lanes_where(lambda value: value & 1),
         int(any(value % 128 == 0 for value in block)),
         warp[(narrow >> 26) % WARP] & U32,
@@ -64,6 +64,8 @@ def definitions(inputs, column):
         lanes_where(lambda value: value & 0xFF == narrow & 0xFF),
         functools.reduce(operator.or_, warp) & U32,
         max(value & U32 for value in warp),
+        sum(warp) & U32,
+        (narrow + (warp[lane - 4] if lane >= 4 else 0)) & U32,
         narrow.bit_count(),
         narrow.bit_length(),
         wide.bit_length(),
@@ -75,6 +77,7 @@ def definitions(inputs, column):
         *atomics(U64),
         column << 40 if column < BLOCKS else 0,
     ]
+    return recorded + [0] * (ROWS - len(recorded))
 
 
 @pytest.mark.parametrize("kind", INPUTS)
