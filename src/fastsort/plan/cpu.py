@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Call, Operation, Route
+from fastsort.compose.keys import WIDE_UNSIGNED
 
 PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
@@ -40,7 +41,6 @@ _SAMPLED_KEYS = 256
 _TORCH_GRAIN = 1 << 15
 """torch gives each thread this many keys, and from here on it radix-sorts integer vectors."""
 _VECTOR_EXTENSIONS = frozenset(("AVX2", "X86_V3", "ASIMD"))
-_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 
 
 @cache
@@ -133,7 +133,7 @@ def _integer_unique_wins(keys: Tensor, indexed: bool) -> bool:
     count = keys.numel()
     if keys.dtype == torch.bool:
         return False
-    if keys.dtype in _WIDE_UNSIGNED or not _torch_has_radix_sort():
+    if keys.dtype in WIDE_UNSIGNED or not _torch_has_radix_sort():
         return True
     if not indexed and _values_beat_radix_sort(keys):
         return True
