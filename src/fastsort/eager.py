@@ -22,7 +22,7 @@ from fastsort.plan.compose import FEW_KEYS, runs_on_host
 
 
 def is_trivial_sort(keys: Tensor, dim: int) -> bool:
-    return keys.numel() < 2 or keys.shape[dim] == 1
+    return keys.numel() < 2 or (keys.ndim > 1 and keys.shape[dim] == 1)
 
 
 def sort_into(

@@ -8,10 +8,18 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey, DispatchKeySet, _dispatch_keys, _dispatch_tls_local_include_set
+from torch._C import (
+    DispatchKey,
+    DispatchKeySet,
+    _are_functorch_transforms_active,
+    _dispatch_keys,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
 from torch._C._dynamo.eval_frame import get_eval_frame_callback
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
+from torch.utils import _python_dispatch
 
 from fastsort.arguments import resolve_aliases
 from fastsort.interop import call_on_arrays
@@ -28,10 +36,10 @@ def _key_bits(*names: str) -> int:
 
 
 # Any other dispatch key is something that raw pointers would bypass: lazy negation, a functorch
-# transform, a tracer, a dispatch mode, a fake or meta tensor.
+# wrapper, a meta tensor, another kind of device.
 _UNUSUAL = ~_key_bits(
     *("CPU", "AutogradCPU", "AutocastCPU", "CUDA", "AutogradCUDA", "AutocastCUDA"),
-    *("ADInplaceOrView", "BackendSelect"),
+    "ADInplaceOrView",
 )
 
 
@@ -40,12 +48,11 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def entered(*args: P.args, **kwargs: P.kwargs) -> R:
-        keywords = resolve_aliases(kwargs) if kwargs else kwargs
         if args and isinstance(args[0], Tensor):
-            return function(*args, **keywords)
+            return function(*args, **resolve_aliases(kwargs)) if kwargs else function(*args)  # type: ignore[call-arg]
         if args and hasattr(type(args[0]), "__torch_function__"):
             return cast(R, _call_tensor_like(entered, args, kwargs))
-        return call_on_arrays(function, args, keywords)
+        return call_on_arrays(function, args, resolve_aliases(kwargs))
 
     return entered
 
@@ -59,13 +66,17 @@ def _call_tensor_like(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
 
 def is_plain(*tensors: Tensor) -> bool:
     """Whether a call on these tensors may skip torch's dispatcher, which costs microseconds."""
-    if is_dynamo_compiling() or forward_ad._current_level >= 0:
+    # The callback is set in the stretches of a compiled function that run eagerly.
+    if is_dynamo_compiling() or get_eval_frame_callback() is not None:
         return False
-    if get_eval_frame_callback() is not None:  # An eager stretch of a compiled function.
+    # A dispatch mode, a functorch transform, a tracer or forward mode wants to see the call.
+    if _len_torch_dispatch_stack() or _python_dispatch._is_in_torch_dispatch_mode:
         return False
-    keys = _dispatch_tls_local_include_set().raw_repr()
+    if _are_functorch_transforms_active() or _is_tracing() or forward_ad._current_level >= 0:
+        return False
     for tensor in tensors:
         if type(tensor) is not Tensor or (tensor.requires_grad and torch.is_grad_enabled()):
             return False
-        keys |= _dispatch_keys(tensor).raw_repr()
-    return not keys & _UNUSUAL
+        if _dispatch_keys(tensor).raw_repr() & _UNUSUAL:
+            return False
+    return True

@@ -58,6 +58,8 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     else:
         route = backend.describe(call)
     along = "" if call.dim is None else f", dim {call.dim}"
+    if call.operation == "lexsort":
+        along = f", the first of {len(call.keys)} keys"
     title = f"{function.__name__} of {keys.dtype} {tuple(keys.shape)} on {keys.device}{along}"
     return Explanation(title, backend.name, dispatch.reason_for(backend, keys.device), route)
 

@@ -73,7 +73,7 @@ class CuPy(ArrayLibrary):
         return torch.from_dlpack(array.__dlpack__(stream=-1))  # type: ignore[attr-defined]
 
     def view_as_array(self, tensor: Tensor) -> Any:
-        return self.module.from_dlpack(torch.to_dlpack(tensor))
+        return self.module.from_dlpack(torch.to_dlpack(tensor))  # type: ignore[attr-defined]
 
     @contextmanager
     def on_callers_stream(self, array: Any) -> Iterator[None]:

@@ -21,11 +21,14 @@ def check_sort(
 ) -> int:
     """Check the arguments, and return `dim` counted from the front."""
     check_keys(input)
-    check_flag(descending, "descending")
-    if stable is not None:
-        check_flag(stable, "stable")
     dim = as_dim(dim, input.ndim)
-    check_index_dtype(index_dtype, input, dim)
+    # Skipping the defaults' checks saves three calls on the hot path.
+    if descending is not False:
+        check_flag(descending, "descending")
+    if stable is not False and stable is not None:
+        check_flag(stable, "stable")
+    if index_dtype is not torch.int64:
+        check_index_dtype(index_dtype, input, dim)
     return dim
 
 

@@ -14,7 +14,6 @@ SHARED_WITH_TORCH = [
     ("sort", (X[0], 1), {}, "dim"),
     ("sort", (X, 0.0), {}, "dim"),
     ("sort", (X, True), {}, "dim"),
-    ("sort", (X, None), {}, "dim"),
     ("sort", (X, 0, 1), {}, "descending"),
     ("sort", (X,), {"stable": 1}, "stable"),
     ("sort", (X,), {"dim": 0, "axis": 0}, "axis"),
@@ -38,6 +37,7 @@ SHARED_WITH_TORCH = [
 ]
 
 OUR_OWN = [
+    ("sort", (X, None), {}, TypeError, "dim"),
     ("sort", (X,), {"index_dtype": torch.int16}, ValueError, "index_dtype"),
     ("sort", (X[:1].expand(2**31 + 1),), {"index_dtype": torch.int32}, ValueError, "index_dtype"),
     ("sort_by_key", (X[None], X), {}, ValueError, "keys must be 1-D"),

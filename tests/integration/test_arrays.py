@@ -11,7 +11,7 @@ from support import DTYPES, make_keys, name_of, reference_sort
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@pytest.fixture(params=["numpy", "cupy"])
+@pytest.fixture(params=["numpy", "cupy"], ids=["numpy", "cupy-cuda"])
 def xp(request):
     if request.param == "cupy" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
@@ -93,7 +93,7 @@ def test_arrays_that_are_not_plain_numbers_are_refused(keys):
         fastsort.sort(keys)
 
 
-@pytest.mark.parametrize("xp", ["cupy"], indirect=True)
+@pytest.mark.parametrize("xp", ["cupy"], indirect=True, ids=["cupy-cuda"])
 def test_cupy_work_runs_on_cupys_current_stream(xp):
     stream = xp.cuda.Stream(non_blocking=True)
     with stream:

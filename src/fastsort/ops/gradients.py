@@ -45,7 +45,7 @@ class Sort(_SingleLevelFunction):
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
         (indices,) = ctx.saved_tensors
-        with _outer_levels_recording():
+        with forward_ad._set_fwd_grad_enabled(True):  # For an enclosing `jvp`.
             return tangents[0].gather(ctx.dim, indices.long()), None
 
 
