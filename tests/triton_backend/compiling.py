@@ -1,6 +1,6 @@
 """Compile the kernels with no GPU, by running the backend on meta tensors. Prints JSON.
 
-Run it with TRITON_INTERPRET unset. With `--all` it takes every dtype and output, for many minutes.
+Run it with TRITON_INTERPRET unset. Name dtypes to compile their variants, at about a minute each.
 """
 
 import argparse
@@ -62,17 +62,14 @@ def each_kernel():
     runs(10**6, 100, torch.float64)
 
 
-def each_variant():
-    names = (
-        "bool int8 uint8 int16 uint16 float16 bfloat16 int32 uint32 float32 int64 uint64 float64"
-    )
-    for dtype in (getattr(torch, name) for name in names.split()):
-        for length in (100, 3000, 10**5, 10**8, 2**32):
-            sort((length,), dtype)
-            sort((length,), dtype, values=False)
-            sort((length,), dtype, index_dtype=None)
-        segments(10**6, 100, dtype)
-        runs(10**6, 100, dtype)
+def each_variant(dtype):
+    for length in (100, 10**5, 10**8):
+        sort((length,), dtype)
+        sort((length,), dtype, values=False, index_dtype=torch.int32)
+        sort((length,), dtype, index_dtype=None)
+    segments(10**6, 100, dtype)
+    runs(10**6, 100, dtype)
+    triton_backend().find_runs(meta(100, dtype), None, RunRequest(size=9))
 
 
 def many_lengths():
@@ -104,8 +101,9 @@ def resources(kernel):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--all", action="store_true")
-    calls = each_variant if parser.parse_args().all else each_kernel
+    parser.add_argument("dtypes", nargs="*", type=lambda name: getattr(torch, name))
+    parser.add_argument("--capabilities", nargs="+", type=int, default=[80, 90])
+    wanted = parser.parse_args()
     driver, run, compiled, variants = Driver(), triton.JITFunction.run, {}, {}
     triton.runtime.driver.set_active(driver)
 
@@ -122,8 +120,11 @@ def main():
     driver.capability = 90
     many_lengths()
     triton.knobs.runtime.jit_cache_hook = None
-    for driver.capability in (80, 90):
-        calls()
+    for driver.capability in wanted.capabilities:
+        for dtype in wanted.dtypes:
+            each_variant(dtype)
+        if not wanted.dtypes:
+            each_kernel()
     report = {
         "variants": {name: len(keys) for name, keys in variants.items()},
         "kernels": [resources(kernel) for kernel in compiled.values() if kernel],

@@ -79,7 +79,7 @@ def merge_ways(runs: int, most: int) -> tuple[int, ...]:
     levels = 1
     while most**levels < runs:
         levels += 1
-    ways = []
+    ways: list[int] = []
     while runs > 1:
         ways.append(min(most, ceil(runs ** (1 / max(1, levels - len(ways))))))
         runs = -(-runs // ways[-1])

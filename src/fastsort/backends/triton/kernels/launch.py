@@ -34,13 +34,13 @@ def launch(
 
 
 @kernel
-def _nothing() -> None:
-    tl.program_id(0)
+def _nothing(axis: tl.constexpr) -> None:
+    tl.program_id(axis)
 
 
 def probe() -> None:
     """Raise unless Triton can compile and launch on the current device."""
-    launch(_nothing, 1)()
+    launch(_nothing, 1)(0)
 
 
 INTERPRETED = not isinstance(_nothing, triton.JITFunction)

@@ -37,8 +37,7 @@ def sort_rows(
     source, zero = _permutation(keys + start, None, width, size, levels, flip, BITS)
     offset, real = _places(width, size, levels + zero, BITS)
     if values is not None:
-        moved = tl.gather(tl.load(keys + start + offset, real), source, 0)
-        tl.store(values + start + offset, moved, real)
+        _move(keys + start + offset, values + start + offset, source, real)
     if indices is not None:
         tl.store(indices + start + offset, skipped + (source & ((1 << levels) - 1)), real)
 
@@ -78,8 +77,17 @@ def sort_short_segments(
     start += zero
     slot = tl.arange(0, 1 << BITS)
     real = slot < size + zero
-    tl.store(values + start + slot, tl.gather(tl.load(keys + start + slot, real), source, 0), real)
+    _move(keys + start + slot, values + start + slot, source, real)
     tl.store(indices + start + slot, start + source, real)
+
+
+@triton.jit
+def _move(keys: tl.tensor, values: tl.tensor, source: tl.tensor, real: tl.tensor) -> None:
+    """Permute in shared memory, so that reads and writes are both in order."""
+    raw = tl.load(keys, real)
+    if raw.dtype == tl.int1:
+        raw = raw.to(tl.int8)
+    tl.store(values, tl.gather(raw, source, 0), real)
 
 
 @triton.jit
