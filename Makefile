@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 NATIVE_SOURCES = $(shell find csrc tests benchmarks -regex '.*\.\(cu\|cuh\|cpp\|h\)')
 
-.PHONY: setup build test test-triton36 lint format bench results kernel-report gpu-check \
+.PHONY: setup build test test-triton36 lint format bench results kernel-report traffic gpu-check \
   package-check clean
 
 setup: build
@@ -53,6 +53,11 @@ results: $(INSTALLED)
 kernel-report: $(INSTALLED)
 	$(BIN)/python tools/develop.py _cuda
 	$(BIN)/python tools/kernel_report.py $(ARGS)
+
+traffic: $(INSTALLED)
+	$(BIN)/python tools/develop.py _emulator _emulator_checked _cuda
+	PYTHONPATH=tests $(BIN)/python -m kernels.traffic_report
+	$(BIN)/python tools/instruction_paths.py
 
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)

@@ -20,10 +20,12 @@ struct Queue {
   std::vector<Launch> rehearsed{};
 };
 
-// Hands out consecutive parts of the caller's workspace. With a null base it only measures.
+// Hands out consecutive parts of the caller's workspace. With a null base it only measures,
+// and its addresses point nowhere.
 class Workspace {
  public:
-  explicit Workspace(void* base) : base_(reinterpret_cast<std::uintptr_t>(base)) {}
+  explicit Workspace(void* base)
+      : base_(base ? reinterpret_cast<std::uintptr_t>(base) : kAlignment) {}
 
   template <class T = u8>
   T* take(size_t count) {

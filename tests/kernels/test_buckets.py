@@ -5,7 +5,7 @@ import torch
 
 import fastsort
 from fastsort.plan.table import override
-from kernels.distributions import HARD, fooling, hard_keys
+from kernels.distributions import HARD, fooling, hard_keys, zipf
 from kernels.rig import emulated
 from support import KINDS, make_keys, name_of
 
@@ -77,6 +77,14 @@ def test_a_frequent_key_gets_a_bucket_of_its_own(counted):
         for descending in (False, True):
             ran = working(counted, counted.check_sort, keys, descending=descending)
             assert ran == ["onesweep (buckets)", "block_rows (buckets)"]
+
+
+def test_the_most_buckets(rig):
+    keys = zipf(1_050_000, torch.int32)
+    with override(**TWO_PASSES | {"bucket_samples": 16_384}):
+        kernels = fastsort.explain(fastsort.sort, rig.put(keys)).route.kernels
+        assert any(line.startswith("bucket_group: 1 x 1024 threads") for line in kernels)
+        rig.check_sort(keys)
 
 
 def test_bucket_counters_carry_past_sixteen_bits():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from importlib import import_module
 from types import ModuleType
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -23,11 +25,14 @@ Result = TypeVar("Result")
 
 
 class KernelBackend(Backend):
-    kernels: ModuleType
-    """The extension. It is there once `refusal` has found no cause."""
+    extension: str
 
     def __init__(self) -> None:
         self._targets: dict[tuple[ModuleType, Card, int], Target] = {}
+
+    @cached_property
+    def kernels(self) -> ModuleType:
+        return import_module(self.extension)
 
     @abstractmethod
     def card(self, device: torch.device) -> Card:

@@ -9,6 +9,7 @@ import torch
 from fastsort.backends.base import Call, Route
 from fastsort.backends.cuda import distinct, keyed, sorting
 from fastsort.backends.cuda.launcher import Rehearsal
+from fastsort.plan.compose import FEW_KEYS, compares_all_pairs
 from fastsort.plan.cuda.target import Target
 
 
@@ -58,20 +59,21 @@ def _rehearse_flat(rehearsal: Rehearsal, call: Call, keys: torch.Tensor) -> None
 def _rehearse_rows(rehearsal: Rehearsal, call: Call, rows: torch.Tensor) -> None:
     """The later steps depend on the keys, so this shows the case in which one word is enough."""
     rehearsal.note("rows", "each slice is reduced to words; these are the kernels for one word")
-    matrix = rehearsal.output((rows.shape[0], rows[0].numel()), rows.dtype)
-    words = rehearsal.scratch(rows.shape[0], torch.uint64)
-    if call.operation == "unique":
-        columns = _first_columns(rehearsal, matrix.unbind(1))
+    count, width = rows.shape[0], rows[0].numel()
+    matrix = rehearsal.output((count, width), rows.dtype)
+    if call.operation == "unique" and width > FEW_KEYS and compares_all_pairs(count, width):
+        rehearsal.note("all pairs", "torch operators rank so few slices by comparing each pair")
+    elif call.operation == "unique":
+        columns = _first_columns(rehearsal, matrix[:, : FEW_KEYS + 1].unbind(1))
         keyed.pack(rehearsal, columns, [False] * len(columns))
-    _rehearse_flat(rehearsal, call, words)
-    keyed.gather(rehearsal, (matrix,), rehearsal.output(rows.shape[0], torch.int64))
+    _rehearse_flat(rehearsal, call, rehearsal.scratch(count, torch.uint64))
+    keyed.gather(rehearsal, (matrix,), rehearsal.output(count, torch.int64))
 
 
 def _first_columns(rehearsal: Rehearsal, columns: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-    most: int = rehearsal.target.kernels.MAX_COLUMNS
-    if len(columns) > most:
+    if len(columns) > FEW_KEYS:
         rehearsal.note("condense", "so many keys are first joined into a few by torch operators")
-    return columns[:most]
+    return columns[:FEW_KEYS]
 
 
 def _launch_line(name: str, blocks: int, threads: int, shared_bytes: int, tile_keys: int) -> str:

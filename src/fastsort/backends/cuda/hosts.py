@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
-from importlib import import_module
-from types import ModuleType
 from typing import Concatenate
 
 import torch
@@ -17,14 +14,11 @@ from fastsort.plan.tuning import Card
 
 class CudaBackend(KernelBackend):
     name = "cuda"
+    extension = "fastsort._cuda"
 
     def __init__(self) -> None:
         super().__init__()
         self._cards: dict[torch.device, Card] = {}
-
-    @cached_property
-    def kernels(self) -> ModuleType:
-        return import_module("fastsort._cuda")
 
     def refusal(self, device: torch.device) -> str | None:
         if device.type != "cuda" or torch.version.hip:
@@ -70,10 +64,7 @@ class EmulatorBackend(KernelBackend):
     """Tests may set `kernels` to another build of the emulator."""
 
     name = "emulator"
-
-    @cached_property
-    def kernels(self) -> ModuleType:
-        return import_module("fastsort._emulator")
+    extension = "fastsort._emulator"
 
     def refusal(self, device: torch.device) -> str | None:
         if device.type != "cpu":

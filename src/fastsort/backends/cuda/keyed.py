@@ -45,7 +45,7 @@ def sort_by_key(
 def _as_words(payload: Tensor) -> Tensor | None:
     """A view with one integer for each row, if its rows are that small, dense and aligned."""
     row_bytes = payload.nbytes // payload.shape[0]
-    offset = payload.storage_offset() * payload.element_size()
+    offset = int(payload.storage_offset()) * payload.element_size()
     if row_bytes not in _UNSIGNED or not payload.is_contiguous():
         return None
     if (payload.data_ptr() | offset) % row_bytes:

@@ -27,7 +27,7 @@ class Launcher:
         self.device = device
 
     def output(self, shape: int | Sequence[int], dtype: torch.dtype) -> Tensor:
-        return torch.empty(shape, dtype=dtype, device=self.device)  # type: ignore[arg-type]
+        return torch.empty(shape, dtype=dtype, device=self.device)
 
     def scratch(self, shape: int | Sequence[int], dtype: torch.dtype = torch.uint8) -> Tensor:
         return self.output(shape, dtype)
@@ -53,7 +53,7 @@ class PoisoningLauncher(Launcher):
 
     def output(self, shape: int | Sequence[int], dtype: torch.dtype) -> Tensor:
         tensor = super().output(shape, dtype)
-        tensor.untyped_storage().fill_(0xA5)
+        tensor.view(-1).view(torch.uint8).fill_(0xA5)
         return tensor
 
 

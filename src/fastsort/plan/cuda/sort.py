@@ -145,7 +145,7 @@ def _piece_block(
 
 def _sweep_grid(target: Target, problem: Problem, carried: int, cells: int = 0) -> tuple[Grid, int]:
     """The grid, and the number of tiles."""
-    options = []
+    options: list[tuple[int, int, int, int]] = []
     for threads in _SWEEP_THREADS:
         keys, shared_bytes = target.kernels.sweep_footprint(
             problem.key.bytes, carried, threads, cells

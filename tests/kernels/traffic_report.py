@@ -1,0 +1,48 @@
+"""Prints the bytes that each route moves for a key, by the emulator's counters."""
+
+import torch
+
+import fastsort
+from fastsort.plan.table import override
+from kernels.distributions import HARD, hard_keys
+from kernels.rig import emulated
+from kernels.traffic import (
+    SCALED_BUCKETS,
+    SCALED_LENGTH,
+    bytes_per_key,
+    full_buckets_cost,
+    sort_cost,
+)
+from support import make_keys, name_of
+
+
+def below(high, length):
+    return torch.randint(high, (length,), generator=torch.Generator().manual_seed(0))
+
+
+def costs(rig):
+    for dtype in (torch.bool, torch.bfloat16, torch.int32, torch.int64):
+        yield f"plain passes, {name_of(dtype)}", sort_cost(rig, make_keys("normal", 50_000, dtype))
+    yield "int64 below 256", sort_cost(rig, below(256, 50_000))
+    yield "ordered int32", sort_cost(rig, torch.arange(50_000, dtype=torch.int32))
+    yield "float32 rows of 1,024", sort_cost(rig, make_keys("normal", (64, 1024), torch.float32))
+    with override(bucket_keys=0):
+        rows = make_keys("normal", (4, 131_072), torch.float32)
+        yield "buckets, float32 rows of 131,072", sort_cost(rig, rows)
+    for dtype in (torch.int32, torch.float32, torch.int64, torch.float64):
+        yield f"buckets, {name_of(dtype)}", full_buckets_cost(rig, dtype)
+    for dtype in (torch.int32, torch.int64):
+        for name in HARD:
+            keys = hard_keys(name, SCALED_LENGTH, dtype, SCALED_BUCKETS["bucket_samples"])
+            plain = sort_cost(rig, keys)
+            with override(**SCALED_BUCKETS):
+                yield f"buckets, {name} {name_of(dtype)} (plain: {plain})", sort_cost(rig, keys)
+    labels = below(1000, 400_000)
+    launches = rig.launches(fastsort.unique, labels, return_counts=True)
+    yield "unique with counts, int64 below 1,000", bytes_per_key(launches, labels)
+
+
+if __name__ == "__main__":
+    with emulated("_emulator_checked") as counted:
+        for label, cost in costs(counted):
+            print(f"{cost:6.1f}  {label}", flush=True)
