@@ -85,12 +85,14 @@ class Operators(TorchDispatchMode):
 @pytest.fixture
 def grids(device, monkeypatch):
     """Launches do nothing but add their grid to this list, so meta tensors of any size work."""
-    from triton.runtime import KernelInterface
+    from triton import JITFunction
+    from triton.runtime.interpreter import InterpretedFunction
 
     grids = []
-    monkeypatch.setattr(
-        KernelInterface, "__getitem__", lambda _, grid: lambda *_, **__: grids.append(grid)
-    )
+    for kind in (JITFunction, InterpretedFunction):
+        monkeypatch.setattr(
+            kind, "__getitem__", lambda _, grid: lambda *_, **__: grids.append(grid)
+        )
     return grids
 
 

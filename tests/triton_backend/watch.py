@@ -5,6 +5,8 @@ the rest: every access lies inside an argument, no program reads what any progra
 that launch or writes what another has touched, and masked loads give rubbish.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -58,13 +60,13 @@ def watching(monkeypatch):
     launches = []
     kind = interpreter.InterpretedFunction if INTERPRETED else JITFunction
     builder = type(interpreter.interpreter_builder)
-    run, load, store = kind.run, builder.create_masked_load, builder.create_masked_store
+    on_grid, load, store = kind.__getitem__, builder.create_masked_load, builder.create_masked_store
 
-    def recorded_run(self, *arguments, **options):
+    def recorded_run(self, grid, *arguments, **options):
         launches.append(Launch(self.__name__, arguments))
         if INTERPRETED:
             launches[-1].watch()
-        result = run(self, *arguments, **options)
+        result = on_grid(self, grid)(*arguments, **options)
         launches[-1].regions.clear()
         return result
 
@@ -81,7 +83,7 @@ def watching(monkeypatch):
         launches[-1].access(self.grid_idx[0], pointers, mask, writes=True)
         return store(self, pointers, value, mask, *rest, **options)
 
-    monkeypatch.setattr(kind, "run", recorded_run)
+    monkeypatch.setattr(kind, "__getitem__", lambda *key: partial(recorded_run, *key))
     monkeypatch.setattr(builder, "create_masked_load", checked_load)
     monkeypatch.setattr(builder, "create_masked_store", checked_store)
     return launches

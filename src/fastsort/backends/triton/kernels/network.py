@@ -44,23 +44,32 @@ def _sort(words: tl.tensor, levels: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
             words ^= (-turn).to(words.dtype)
             if level > HELD:
                 # Rotations stop at multiples of HELD, as each distinct one holds address registers.
-                words = _rotate(words, BITS + HELD - min(BITS, (level + HELD - 1) // HELD * HELD))
+                words = _rotate(words, BITS + HELD - _top((level - 1) // HELD * HELD, HELD, BITS))
                 for low in tl.static_range((level - 1) // HELD * HELD, 0, -HELD):
-                    words = _exchange(words, min(BITS, low + HELD) - level, min(HELD, BITS - low))
-                    words = _rotate(words, min(HELD, BITS - low))
-            words = _exchange(words, HELD - level, HELD)
+                    words = _exchange(words, level, low, _top(low, HELD, BITS))
+                    words = _rotate(words, _top(low, HELD, BITS) - low)
+            words = _exchange(words, level, 0, HELD)
     return _rotate(words, HELD)
 
 
+@triton.constexpr_function
+def _top(low: int, held: int, bits: int) -> int:
+    """The end of the position bits that a thread holds, if they start at `low`."""
+    return min(low + held, bits)
+
+
 @triton.jit
-def _exchange(words: tl.tensor, FIRST: tl.constexpr, END: tl.constexpr) -> tl.tensor:
-    """One stage for each index bit from `FIRST` to `END`, counted from the top."""
+def _exchange(
+    words: tl.tensor, LEVEL: tl.constexpr, LOW: tl.constexpr, TOP: tl.constexpr
+) -> tl.tensor:
+    """A level's stages on the position bits from `LOW` to `TOP`, which lead the index."""
     COUNT: tl.constexpr = words.shape[0]
-    for bit in tl.static_range(max(0, FIRST), END):
-        halves = tl.reshape(words, (2**bit, 2, COUNT >> (bit + 1)))
-        low, high = tl.split(tl.permute(halves, (0, 2, 1)))
-        pairs = tl.join(tl.minimum(low, high), tl.maximum(low, high))
-        words = tl.reshape(tl.permute(pairs, (0, 2, 1)), (COUNT,))
+    for above in tl.static_range(TOP - LOW):
+        if TOP - above <= LEVEL:
+            halves = tl.reshape(words, (2**above, 2, COUNT >> (above + 1)))
+            first, second = tl.split(tl.permute(halves, (0, 2, 1)))
+            pairs = tl.join(tl.minimum(first, second), tl.maximum(first, second))
+            words = tl.reshape(tl.permute(pairs, (0, 2, 1)), (COUNT,))
     return words
 
 
