@@ -31,6 +31,7 @@ struct SortArrays {
   Address sorted_payloads;
   Address workspace;
   Gate gate;
+  Address shortened_length;  // Optional, for a single row that sweeps: a u32, at least 1.
 };
 
 // Returns the bytes of workspace that it used, which a rehearsal tells in advance.
@@ -51,9 +52,9 @@ struct GatherArray {
 void gather(Queue& queue, const std::vector<GatherArray>& arrays, Address order, int index_bytes,
             i64 rows, u32 blocks);
 
-// sink[positions[i]] = values[i], from 32-bit arrays into a 64-bit one.
-void scatter(Queue& queue, Address positions, Address values, Address sink, i64 count, Gate gate,
-             u32 blocks);
+// sink[positions[i]] = values[i], from 32-bit arrays.
+void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
+             i64 length, Address shortened_length, Gate gate, u32 blocks);
 
 struct Column {
   Address keys;
@@ -94,10 +95,38 @@ size_t tally_bytes(const TallyPlan& plan);
 // The workspace starts with a u32 that ends up 1 if the keys do not fit the table, or else 0.
 void tally(Queue& queue, const TallyPlan& plan);
 
+// Sets the copies of frequent keys aside; see kernels/thin.cuh. Keys are 32- or 64-bit integers.
+struct ThinPlan {
+  Column column;
+  i64 length;  // Up to 2^31.
+  Gate gate;
+  SamplePlan sample;
+  u32 least_copies;  // With fewer repeats in the sample, the keys stay whole.
+  u32 blocks;
+  Address workspace;
+  Address thinned;
+};
+
+// The start of the workspace. `route` stays 0 if the gate is closed.
+struct ThinState {
+  static constexpr u32 kWhole = 1;
+  static constexpr u32 kThinned = 2;
+
+  u32 route;
+  u32 length;  // Of the keys that are left to sort, whole or thinned.
+  u32 frequent_keys;
+};
+
+size_t thin_bytes(const ThinPlan& plan);
+void thin(Queue& queue, const ThinPlan& plan);
+void restore(Queue& queue, const ThinPlan& plan, Address thinned_inverse, Address inverse,
+             Address counts, i64 size);
+
 // Runs are found in the tally where there is one and it held, or else in the column.
 struct RunSearch {
   Column column;
   i64 length;
+  Address shortened_length;
   TallyPlan tally;
   u32 blocks;
   Address workspace;

@@ -10,15 +10,17 @@
 #include "emulator_bindings.h"
 #endif
 
-// Python passes each struct as a tuple with this many fields; fastsort.plan.structs names them.
+// Python passes each struct as a tuple with this many fields; fastsort.plan.cuda.structs names
+// most.
 FS_FROM_TUPLE(KeyType, bytes, infinity, flip)
 FS_FROM_TUPLE(Layout, inner, outer_stride, inner_stride, step, group_bits)
 FS_FROM_TUPLE(Grid, blocks, threads)
 FS_FROM_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, match_bits, low_bit)
 FS_FROM_TUPLE(BlockPlan, grid, refine_above, radix_above)
 FS_FROM_TUPLE(NetworkPlan, blocks, width_bits)
-FS_FROM_TUPLE(BucketPlan, bucket_bits, cells, samples, sample_slots, pivot_hits, plain_passes,
-              count_grid, oversize_budget, oversized_buckets, sweep_grid)
+FS_FROM_TUPLE(SamplePlan, size, slots)
+FS_FROM_TUPLE(BucketPlan, bucket_bits, cells, sample, pivot_hits, plain_passes, count_grid,
+              oversize_budget, oversized_buckets, sweep_grid)
 FS_FROM_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
               written_payload_bytes, rows, length, offset_bytes, source, sink, network, small_block,
               block, sweep, buckets)
@@ -28,7 +30,8 @@ FS_FROM_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
 FS_FROM_TUPLE(Column, keys, step, key)
 FS_FROM_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
 FS_FROM_TUPLE(TallyPlan, column, length, entries, first_positions, blocks, workspace)
-FS_FROM_TUPLE(RunSearch, column, length, tally, blocks, workspace, total)
+FS_FROM_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace, thinned)
+FS_FROM_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, workspace, total)
 FS_FROM_TUPLE(RunArrays, size, fill, values, counts, index, inverse, order, order_bytes,
               run_numbers)
 
@@ -74,6 +77,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("block_footprint", as_pair(block_footprint));
   module.def("bucket_count_footprint", as_pair(bucket_count_footprint));
   module.def("tally_bytes", tally_bytes);
+  module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
   module.attr("ROW_TILE_KEYS") = row_tile_keys();
   module.attr("MAX_COLUMNS") = kMaxColumns;
@@ -96,9 +100,11 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
            })
       .def("sort",
            [](Queue& queue, const Sorter& sorter, Address keys, Address payloads, Address offsets,
-              Address sorted_keys, Address sorted_payloads, Address workspace, Gate gate) {
+              Address sorted_keys, Address sorted_payloads, Address workspace, Gate gate,
+              Address shortened_length) {
              sort(queue, sorter.plan,
-                  {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate});
+                  {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate,
+                   shortened_length});
            })
       .def("transpose", transpose)
       .def("gather", gather)
@@ -106,6 +112,8 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
       .def("measure_columns", measure_columns)
       .def("pack_columns", pack_columns)
       .def("tally", tally)
+      .def("thin", thin)
+      .def("restore", restore)
       .def("count_runs", count_runs)
       .def("write_runs", write_runs);
 

@@ -2,7 +2,8 @@
 #include "api.h"
 #include "kernels/bucket_count.cuh"
 #include "kernels/bucket_group.cuh"
-#include "kernels/bucket_sample.cuh"
+#include "kernels/bucket_map.cuh"
+#include "kernels/draw.cuh"
 
 namespace fastsort {
 
@@ -15,19 +16,25 @@ Footprint bucket_count_footprint(int key_bytes, u32 threads, u32 cells, int buck
   });
 }
 
+void enqueue_draw(Queue& queue, const Sample& sample) {
+  const LaunchShape shape{divide_up(sample.plan.size, kDrawThreads), kDrawThreads, 0};
+  with_word_type(sample.key.bytes, [&](auto word) {
+    enqueue<draw_kernel<decltype(word)>>(queue, "draw", shape, 0, sample);
+  });
+}
+
 void enqueue_bucket_choice(Queue& queue, const BucketJob& job) {
   const BucketPlan& plan = job.plan;
-  with_word_type(job.key.bytes, [&](auto word) {
+  with_word_type(job.sample.key.bytes, [&](auto word) {
     using Word = decltype(word);
-    const LaunchShape draw{divide_up(plan.samples, kDrawThreads), kDrawThreads, 0};
-    enqueue<bucket_draw_kernel<Word>>(queue, "bucket_draw", draw, 0, job);
-    const LaunchShape sample{1, lesser(plan.samples, kMaxThreads),
-                             shared_bytes<SampleShared<Word>>(plan.cells, plan.sample_slots)};
-    enqueue<bucket_map_kernel<Word>>(queue, "bucket_map", sample, plan.samples, job);
+    enqueue_draw(queue, job.sample);
+    const LaunchShape sample{1, lesser(plan.sample.size, kMaxThreads),
+                             shared_bytes<MapShared<Word>>(plan.cells, plan.sample.slots)};
+    enqueue<bucket_map_kernel<Word>>(queue, "bucket_map", sample, plan.sample.size, job);
 
     const Grid grid = plan.count_grid;
     const Footprint tile =
-        bucket_count_footprint(job.key.bytes, grid.threads, plan.cells, plan.bucket_bits);
+        bucket_count_footprint(job.sample.key.bytes, grid.threads, plan.cells, plan.bucket_bits);
     enqueue<bucket_count_kernel<Word>>(
         queue, "bucket_count", {grid.blocks, grid.threads, tile.shared_bytes}, tile.keys, job);
 

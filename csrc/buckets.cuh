@@ -1,6 +1,7 @@
 // The steps that choose buckets for long rows, and decide whether to use them.
 #pragma once
 
+#include "sample.cuh"
 #include "sweep.cuh"
 
 namespace fastsort {
@@ -16,14 +17,10 @@ struct BucketState {
 };
 
 struct BucketJob {
-  Gate gate;
-  KeyType key;
+  Sample sample;
   BucketPlan plan;
   Tiling tiling;
-  const void* keys;
   BucketState* state;
-  void* samples;
-  u64 stratum;  // The keys that each sample stands for.
   StoredBucketMap map;
   u32* counts;  // [row][bucket], zeroed.
 

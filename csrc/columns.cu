@@ -53,10 +53,14 @@ void gather(Queue& queue, const std::vector<GatherArray>& arrays, Address order,
   }
 }
 
-void scatter(Queue& queue, Address positions, Address values, Address sink, i64 count, Gate gate,
-             u32 blocks) {
-  const ScatterJob job{gate, as<u32>(positions), as<u32>(values), as<i64>(sink), count};
-  enqueue<scatter_kernel<ScatterJob>>(queue, "scatter", {blocks, kMoveThreads, 0}, kMoveTile, job);
+void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
+             i64 length, Address shortened_length, Gate gate, u32 blocks) {
+  const ScatterJob job{gate,   as<u32>(positions),       as<u32>(values), as<void>(sink),
+                       length, as<u32>(shortened_length)};
+  with_word_type(sink_bytes, [&](auto word) {
+    enqueue<scatter_kernel<decltype(word)>>(queue, "scatter", {blocks, kMoveThreads, 0}, kMoveTile,
+                                            job);
+  });
 }
 
 }  // namespace fastsort

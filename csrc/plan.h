@@ -47,11 +47,15 @@ struct NetworkPlan {
   int width_bits;  // Rows are padded to this power of two. Ragged rows take all widths up to it.
 };
 
+struct SamplePlan {
+  u32 size;   // A multiple of 32, up to 32,768.
+  u32 slots;  // Of the table that counts repeats: a power of two.
+};
+
 struct BucketPlan {
   int bucket_bits;  // For each row: 8 to 16.
   u32 cells;
-  u32 samples;
-  u32 sample_slots;  // A power of two.
+  SamplePlan sample;
   u32 pivot_hits;    // A key sampled this often may get a bucket of its own.
   int plain_passes;  // Keys that need no more passes than this are left to the plain route.
   Grid count_grid;

@@ -24,9 +24,11 @@ struct EqualRows {
   i64 length;
   Layout source;
   Layout sink;
+  const u32* shortened_length = nullptr;  // Of a single row.
 
+  FS_DEVICE i64 length_now() const { return shortened(length, shortened_length); }
   FS_DEVICE Row at(i64 row) const {
-    return {row_offset(source, row), row_offset(sink, row), length, 0};
+    return {row_offset(source, row), row_offset(sink, row), length_now(), 0};
   }
   // A span of the one long row that listed spans are cut from.
   FS_DEVICE Row span(i64 begin, i64 keys) const {
@@ -112,7 +114,9 @@ struct Tiling {
         tiles_per_row(u32(divide_up(rows.length, i64(keys)))) {}
 
   FS_DEVICE u32 count() const {
-    return list.spans ? u32(load_relaxed(list.spans_and_tiles)) : u32(equal.count) * tiles_per_row;
+    if (list.spans) return u32(load_relaxed(list.spans_and_tiles));
+    if (equal.shortened_length) return divide_up(u32(equal.length_now()), tile_keys);
+    return u32(equal.count) * tiles_per_row;
   }
 
   FS_DEVICE Tile at(u32 number) const {

@@ -16,9 +16,8 @@ class SortRun {
         offsets_(as<void>(arrays.offsets)),
         gate_(arrays.gate),
         workspace_(as<void>(arrays.workspace)),
-        rows_(plan.route == Route::kRagged
-                  ? EqualRows{1, plan.length, plan.source, plan.sink}
-                  : EqualRows{plan.rows, plan.length, plan.source, plan.sink}),
+        rows_{plan.route == Route::kRagged ? 1 : plan.rows, plan.length, plan.source, plan.sink,
+              as<u32>(arrays.shortened_length)},
         keys_(rows_.count * rows_.length),
         source_{as<void>(arrays.keys), as<void>(arrays.payloads), plan.given_payload_bytes, false},
         sink_{as<void>(arrays.sorted_keys), as<void>(arrays.sorted_payloads),
@@ -84,11 +83,13 @@ class SortRun {
                                 plan.oversize_budget / plain.tiling.tile_keys + most_oversized));
 
     const Tiling count_tiling(rows_, {}, plan.count_grid.threads * kBucketCountItems);
-    enqueue_bucket_choice(
-        queue_, {gate_, plan_.key, plan, count_tiling, source_.keys, state,
-                 workspace_.take(plan.samples * plan_.key.bytes), u64(keys_) / plan.samples, map,
-                 counts, partition.histograms, plain.look_back, u32(total_tiles(partition.tiling)),
-                 pieces, piece_keys, oversized.tiling.list, oversized.tiling.tile_keys});
+    const Sample sample{gate_,       plan_.key,
+                        rows_,       source_.keys,
+                        plan.sample, workspace_.take(plan.sample.size * plan_.key.bytes)};
+    enqueue_bucket_choice(queue_,
+                          {sample, plan, count_tiling, state, map, counts, partition.histograms,
+                           plain.look_back, u32(total_tiles(partition.tiling)), pieces, piece_keys,
+                           oversized.tiling.list, oversized.tiling.tile_keys});
 
     plain.gate = {&state->route, BucketState::kPlain};
     enqueue_sweep("histogram (plain)", "onesweep (plain)", plain);

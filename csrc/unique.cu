@@ -14,13 +14,9 @@ Tally tally_in(const TallyPlan& plan) {
 RunJob run_job(const RunSearch& search, const RunArrays& arrays) {
   RunSummary* summaries = as<RunSummary>(search.workspace);
   const Address warp_summaries = search.workspace + search.blocks * sizeof(RunSummary);
-  return {search.column,
-          search.length,
-          tally_in(search.tally),
-          summaries,
-          as<RunSummary>(warp_summaries),
-          as<u64>(search.total),
-          arrays};
+  return {search.column,          search.length, as<u32>(search.shortened_length),
+          tally_in(search.tally), summaries,     as<RunSummary>(warp_summaries),
+          as<u64>(search.total),  arrays};
 }
 
 LaunchShape run_shape(const RunSearch& search) {

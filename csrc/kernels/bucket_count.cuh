@@ -39,9 +39,9 @@ bucket_count_kernel(FS_PARAMETER BucketJob job) {
   const auto count = [&](const Tile& tile) {
     const Stripe<kBucketCountItems> stripe(tile.keys);
     Word keys[kBucketCountItems];
-    load_stripe<Word>(keys, job.keys, job.tiling.source_offset(tile), job.tiling.equal.source.step,
-                      stripe);
-    KeyOrder<Word>(job.key, sizeof(Word)).apply(keys);
+    load_stripe<Word>(keys, job.sample.keys, job.tiling.source_offset(tile),
+                      job.tiling.equal.source.step, stripe);
+    KeyOrder<Word>(job.sample.key, sizeof(Word)).apply(keys);
     shared.map.with_map(job.map.position_shift(), [&](auto bucket_of) {
       FS_UNROLL
       for (Word& key : keys) key = bucket_of(key);

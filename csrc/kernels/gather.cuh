@@ -67,23 +67,25 @@ struct ScatterJob {
   Gate gate;
   const u32* positions;
   const u32* values;
-  i64* sink;
-  i64 count;
+  void* sink;
+  i64 length;
+  const u32* shortened_length;
 };
 
 // Blocks go in order, so positions that are grouped by their top digit meet in L2.
-template <class Job>
+template <class Stored>
 FS_KERNEL(kMoveThreads, 4)
-scatter_kernel(FS_PARAMETER Job job) {
+scatter_kernel(FS_PARAMETER ScatterJob job) {
   if (is_closed(job.gate)) return;
-  for (i64 begin = i64(block_index()) * kMoveTile; begin < job.count;
+  const i64 length = shortened(job.length, job.shortened_length);
+  for (i64 begin = i64(block_index()) * kMoveTile; begin < length;
        begin += i64(grid_blocks()) * kMoveTile) {
-    const Stripe<kMoveItems> stripe(u32(lesser(job.count - begin, i64(kMoveTile))));
+    const Stripe<kMoveItems> stripe(u32(lesser(length - begin, i64(kMoveTile))));
     u32 positions[kMoveItems];
     u32 values[kMoveItems];
     load_stripe<u32>(positions, job.positions, begin, 1, stripe);
     load_stripe<u32>(values, job.values, begin, 1, stripe);
-    stripe.for_each([&](int i) { job.sink[positions[i]] = values[i]; });
+    stripe.for_each([&](int i) { static_cast<Stored*>(job.sink)[positions[i]] = values[i]; });
   }
 }
 

@@ -32,11 +32,14 @@ struct RunJob {
 
   Column column;
   i64 length;
+  const u32* shortened_length;
   Tally tally;
   RunSummary* block_summaries;
   RunSummary* warp_summaries;
   u64* total;
   RunArrays arrays;
+
+  FS_DEVICE i64 length_now() const { return shortened(length, shortened_length); }
 };
 
 struct RunShared {
@@ -71,7 +74,7 @@ FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
   const u32 lane = lane_index();
   bool first_batch = true;
   Word carried = 0;  // In the last lane: the key before its next 32.
-  visit_stretch(job.length, [&](i64 begin, RunJob::Batch stripe) {
+  visit_stretch(job.length_now(), [&](i64 begin, RunJob::Batch stripe) {
     Word keys[RunJob::kItems];
     load_key_stripe(keys, array, column.key.bytes, begin * column.step, column.step, stripe);
     if (first_batch && begin > 0 && lane == kWarpSize - 1) {
@@ -154,12 +157,13 @@ class RunWriter {
   }
 
   FS_DEVICE void write_from_keys() {
+    const i64 length = job_.length_now();
     const auto write_all = [&](i64 begin, auto stripe, const auto& keys, const auto& starts) {
       write_batch(begin, stripe, keys, starts);
       if (arrays_.counts) write_counts(begin, starts);
       before_.include(summarize(starts, begin));
-      if (begin + stripe.warp_keys == job_.length && lane_index() == 0) {
-        write(arrays_.counts, i64(before_.runs) - 1, job_.length - i64(before_.last_start));
+      if (begin + stripe.warp_keys == length && lane_index() == 0) {
+        write(arrays_.counts, i64(before_.runs) - 1, length - i64(before_.last_start));
       }
     };
     visit_keys<Word>(job_, write_all);

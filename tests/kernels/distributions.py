@@ -14,7 +14,7 @@ def zipf(length, dtype):
 
 
 def sampled_positions(length, samples):
-    """Where csrc/kernels/bucket_sample.cuh looks."""
+    """Where csrc/sample.cuh looks."""
 
     def scramble(value):
         value = value * GOLDEN % 2**64

@@ -88,6 +88,11 @@ class Rig:
         found = function(self.put(keys), return_counts=True, **options)
         assert_same(found[:2], (expected[0], expected[2]))
 
+    def check_inverse(self, keys, **options):
+        """Without first positions, which lets frequent keys skip the sort."""
+        found = fastsort.unique(self.put(keys), return_inverse=True, return_counts=True, **options)
+        assert_same(found[:3], reference_unique(keys, **options)[:3])
+
     def launches(self, call, *args, **kwargs):
         """The emulator's counters for each launch of the call."""
         self.backend.kernels.reset_counters()

@@ -5,6 +5,8 @@ import torch
 
 import fastsort
 from fastsort.plan.table import override
+from kernels.distributions import sampled_positions, zipf
+from kernels.traffic import bytes_per_key
 from support import DTYPES, make_keys, name_of, reference_sort
 
 
@@ -62,3 +64,31 @@ def test_an_inverse_written_in_groups(rig, kind):
     with override(grouped_inverse_keys=0, block_length=1000):
         assert "grouped inverse" in rig.route(fastsort.unique, keys, return_inverse=True)
         rig.check_unique(keys)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.uint64], ids=name_of)
+@pytest.mark.parametrize("bucket_keys", [0, 1 << 23])
+def test_frequent_keys_are_set_aside_and_put_back(rig, dtype, bucket_keys):
+    with override(grouped_inverse_keys=0, thinning_percent=5, bucket_keys=bucket_keys):
+        keys = zipf(40_002, dtype)
+        assert "thinning" in rig.route(fastsort.unique, keys, return_inverse=True)
+        rig.check_inverse(keys[::2])
+        rig.check_inverse(keys[:17_000], size=5000)
+        for kind in ("uniform", "few", "special", "narrow"):
+            rig.check_inverse(make_keys(kind, 17_000, dtype))
+
+
+def test_a_sample_that_overrates_a_key(rig):
+    keys = make_keys("uniform", 20_480, torch.int64)
+    keys[sampled_positions(len(keys), 640)] = 7
+    with override(grouped_inverse_keys=0):
+        rig.check_inverse(keys)
+
+
+def test_setting_frequent_keys_aside_saves_bytes(counted):
+    keys = zipf(260_000, torch.int64)
+    costs = []
+    for percent in (30, 100):
+        with override(grouped_inverse_keys=0, bucket_keys=0, thinning_percent=percent):
+            costs.append(bytes_per_key(counted.launches(counted.check_inverse, keys), keys))
+    assert costs[0] < 0.85 * costs[1]

@@ -11,8 +11,9 @@ from support import make_keys
 
 KERNELS = {
     *("network_rows", "block_rows", "transpose", "histogram", "onesweep", "bin_segments"),
-    *("bucket_draw", "bucket_map", "bucket_count", "bucket_group", "gather", "scatter"),
+    *("draw", "bucket_map", "bucket_count", "bucket_group", "gather", "scatter"),
     *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
+    *("choose_frequent", "thin", "restore"),
 }
 
 
@@ -38,6 +39,8 @@ def tour(rig):
         with override(bucket_keys=0, block_length=0, piece_threads=128, bucket_samples=512):
             rig.check_sort(fooling(16_384, dtype, 512, share=0.2))
             rig.check_sort(zipf(16_384, dtype).view(2, -1))
+        with override(block_length=0, grouped_inverse_keys=0, thinning_percent=5):
+            rig.check_inverse(zipf(9000, dtype))
         keys = make_keys("few", 1100, dtype)
         rig.check_by_key(keys, make_keys("uniform", (1100, 5), dtype), keys)
         rig.check_lexsort([make_keys("uniform", 1100, torch.float64), keys])

@@ -8,12 +8,16 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import RunRequest, Runs, narrowest_index_dtype
+from fastsort.backends.cuda.inverse import GroupedInverse, Thinning
 from fastsort.backends.cuda.keyed import Column, column_of
-from fastsort.backends.cuda.launcher import Gate, Launcher, address_of, width_of
+from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
 from fastsort.backends.cuda.sorting import sort_vector
-from fastsort.plan.cuda.unique import inverse_group_shift, plan_tally, run_search_blocks
-
-_SCATTER_TILE = 1024
+from fastsort.plan.cuda.unique import (
+    inverse_group_shift,
+    plan_tally,
+    plan_thinning,
+    run_search_blocks,
+)
 
 
 class TallyPlan(NamedTuple):
@@ -43,8 +47,18 @@ def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
     order = None
     if request.inverse or request.index:
         order = launcher.scratch(length, narrowest_index_dtype(length))
-    sort_vector(launcher, keys, ascending, order, gate=gate)
-    return find_runs(launcher, ascending, order, request, tally, gate)
+    grouped = None
+    if order is not None and request.inverse and inverse_group_shift(launcher.target, length):
+        # Thinning loses the input's order, which first positions need.
+        thin = None if request.index else plan_thinning(launcher.target, keys.dtype, length)
+        grouped = GroupedInverse(
+            launcher, order, gate, thin and Thinning(launcher, keys, thin, gate)
+        )
+    if grouped and grouped.thinning:
+        grouped.thinning.sort(ascending, order)
+    else:
+        sort_vector(launcher, keys, ascending, order, gate=gate)
+    return find_runs(launcher, ascending, order, request, tally, grouped)
 
 
 def find_runs(
@@ -53,7 +67,7 @@ def find_runs(
     order: Tensor | None,
     request: RunRequest,
     tally: TallyPlan | None = None,
-    sorted_gate: Gate = None,
+    grouped: GroupedInverse | None = None,
 ) -> Runs:
     """`Backend.find_runs`, or the same from `tally` where that held."""
     launcher.note("runs", "one kernel counts the runs, and a second writes every output")
@@ -62,12 +76,20 @@ def find_runs(
     blocks = run_search_blocks(target, max(length, tally.entries if tally else 0))
     summaries = launcher.scratch(target.kernels.run_search_bytes(blocks))
     total = launcher.output((), torch.int64)
-    search = (column_of(keys), length, tally, blocks, summaries.data_ptr(), total.data_ptr())
+    shortened_length = (grouped and grouped.shortened_length) or 0
+    search = (
+        column_of(keys),
+        length,
+        shortened_length,
+        tally,
+        blocks,
+        summaries.data_ptr(),
+        total.data_ptr(),
+    )
     launcher.queue.count_runs(search)
 
     inverse = launcher.output(length, torch.int64) if request.inverse else None
-    shift = inverse_group_shift(target, length) if request.inverse and width_of(order) == 4 else 0
-    run_numbers = launcher.scratch(length, torch.int32) if shift else None
+    run_numbers = launcher.scratch(length, torch.int32) if grouped else None
     size = request.size if request.size is not None else launcher.read(total.view(1), [length])[0]
     values = launcher.output(size, keys.dtype)
     counts = launcher.output(size, torch.int64) if request.counts else None
@@ -76,35 +98,6 @@ def find_runs(
     launcher.queue.write_runs(
         search, (size, request.fill, *arrays, width_of(order), address_of(run_numbers))
     )
-    if order is not None and run_numbers is not None and inverse is not None:
-        _scatter_in_groups(launcher, order, run_numbers, inverse, shift, sorted_gate)
+    if grouped and run_numbers is not None and inverse is not None:
+        grouped.write(run_numbers, inverse, counts)
     return Runs(values, inverse, counts, index, None if request.size is None else total)
-
-
-def _scatter_in_groups(
-    launcher: Launcher, positions: Tensor, values: Tensor, sink: Tensor, shift: int, gate: Gate
-) -> None:
-    """`sink[positions] = values`. A random 8-byte write reads and writes a whole sector of device
-    memory, which costs more than one pass that brings each sector's writes together in time."""
-    launcher.note("grouped inverse", "the inverse's writes are grouped so that they meet in L2")
-    length = positions.numel()
-    grouped_positions = launcher.scratch(length, torch.uint32)
-    grouped_values = launcher.scratch(length, values.dtype)
-    sort_vector(
-        launcher,
-        positions.view(torch.uint32),
-        grouped_positions,
-        grouped_values,
-        payloads=values,
-        low_bit=shift,
-        gate=gate,
-    )
-    blocks = launcher.target.streaming_blocks(length, _SCATTER_TILE)
-    launcher.queue.scatter(
-        grouped_positions.data_ptr(),
-        grouped_values.data_ptr(),
-        sink.data_ptr(),
-        length,
-        gate,
-        blocks,
-    )

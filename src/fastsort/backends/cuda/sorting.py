@@ -39,6 +39,7 @@ class PreparedSort:
         payloads: int = 0,
         offsets: int = 0,
         gate: Gate = None,
+        shortened_length: int = 0,
     ) -> None:
         launcher.note(self.route, self.why)
         workspace = launcher.scratch(self.workspace_bytes) if self.workspace_bytes else None
@@ -51,6 +52,7 @@ class PreparedSort:
             address_of(sorted_payloads),
             address_of(workspace),
             gate,
+            shortened_length,
         )
 
 
@@ -187,8 +189,12 @@ def sort_vector(
     descending: bool = False,
     low_bit: int = 0,
     gate: Gate = None,
+    shortened_length: int | None = None,
 ) -> None:
-    """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs."""
+    """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs.
+
+    `shortened_length` is the address of the number of keys, where only the device knows it.
+    """
     problem = Problem(
         key_type(keys.dtype, descending),
         _layouts_of(keys),
@@ -196,9 +202,17 @@ def sort_vector(
         width_of(sorted_payloads),
         width_of(payloads),
         low_bit,
+        shortened_length is not None,
     )
     _prepare(launcher.target, problem).run(
-        launcher, keys, sorted_keys, sorted_payloads, payloads=address_of(payloads), gate=gate
+        launcher,
+        keys,
+        sorted_keys,
+        sorted_payloads,
+        address_of(payloads),
+        0,
+        gate,
+        shortened_length or 0,
     )
 
 

@@ -12,6 +12,7 @@ from fastsort.plan.cuda.structs import (
     Grid,
     KeyType,
     NetworkPlan,
+    SamplePlan,
     SortPlan,
     SortRoute,
     SweepPlan,
@@ -23,6 +24,7 @@ _DIGIT_BITS = 8
 _SWEEP_THREADS = (256, 384, 512)
 _SMALL_SEGMENT_THREADS = 128
 _MOST_BLOCKS = 1 << 20
+_SAMPLE_TABLE_BYTES = 20 * 1024  # What the kernels that read a sample need besides its slots.
 _LIMITS = Tuning()
 
 REASONS = {
@@ -44,6 +46,8 @@ class Problem(NamedTuple):
     written_payload_bytes: int
     given_payload_bytes: int = 0
     low_bit: int = 0
+    shortened: bool = False
+    """Whether the device holds the true length, which may be less."""
     segments: int = 0
     offset_bytes: int = 0
 
@@ -72,12 +76,13 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
     )
     if problem.segments:
         return _ragged(target, problem, plan)
-    if length <= target.tuning.network_length and not staged:
+    must_sweep = problem.low_bit or problem.shortened
+    if length <= target.tuning.network_length and not staged and not must_sweep:
         width_bits = max(1, bits_for(length))
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
         return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
 
-    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
+    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not must_sweep
     transposes = not on_chip or problem.keys >= target.tuning.transpose_keys
     if transposes and source.group_bits:
         plan = plan._replace(source=dense(length))
@@ -198,16 +203,14 @@ def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> B
     if length > fullest << bits or not pays(divide_up(bits, _DIGIT_BITS)):
         return None
 
-    samples = max(WARP, min(tuning.bucket_samples, 32768, problem.keys // 32) // WARP * WARP)
-    slot_room = (card.shared_bytes_per_block - 16 * cells) // 4
+    sample = plan_sample(target, problem.keys)
     count_tiles = rows * divide_up(length, footprint(bits)[0])
     return BucketPlan(
         bucket_bits=bits,
         cells=cells,
-        samples=samples,
-        sample_slots=1 << min(bits_for(2 * samples), slot_room.bit_length() - 1),
+        sample=sample,
         # Eight buckets' worth, so that pivots take at most a quarter of the buckets.
-        pivot_hits=max(2, divide_up(8 * samples, 1 << bits)),
+        pivot_hits=max(2, divide_up(8 * sample.size, 1 << bits)),
         # The finish moves as many bytes as a pass.
         plain_passes=divide_up(bits, _DIGIT_BITS) + 1,
         count_grid=Grid(min(card.multiprocessors, count_tiles), MAX_THREADS),
@@ -218,6 +221,12 @@ def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> B
         oversized_buckets=max(16, problem.keys // (3072 * problem.key.bytes)),
         sweep_grid=_sweep_grid(target, problem, carried, cells)[0],
     )
+
+
+def plan_sample(target: Target, keys: int) -> SamplePlan:
+    size = max(WARP, min(target.tuning.bucket_samples, 32768, keys // 32) // WARP * WARP)
+    slot_room = (target.card.shared_bytes_per_block - _SAMPLE_TABLE_BYTES) // 4
+    return SamplePlan(size, 1 << min(bits_for(2 * size), slot_room.bit_length() - 1))
 
 
 def _ragged(target: Target, problem: Problem, plan: SortPlan) -> SortPlan:

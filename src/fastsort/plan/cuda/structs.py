@@ -58,11 +58,15 @@ class NetworkPlan(NamedTuple):
     width_bits: int
 
 
+class SamplePlan(NamedTuple):
+    size: int
+    slots: int
+
+
 class BucketPlan(NamedTuple):
     bucket_bits: int
     cells: int
-    samples: int
-    sample_slots: int
+    sample: SamplePlan
     pivot_hits: int
     plain_passes: int
     count_grid: Grid

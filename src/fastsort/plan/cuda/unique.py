@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import torch
 
-from fastsort.plan.cuda.sort import block_capacity
+from fastsort.plan.cuda.sort import block_capacity, plan_sample
+from fastsort.plan.cuda.structs import SamplePlan
 from fastsort.plan.cuda.target import Target, bits_for, divide_up
 
 _LEAST_TALLY_ENTRIES = 4096
 _TALLY_TILE = 4096
+_THIN_TILE = 4096
 _RUN_TILE = 2048
 
 
@@ -32,6 +34,22 @@ def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | 
     # The table is cleared and read twice, so it stays small beside the keys.
     entries = max(1 << (length // 4).bit_length() - 1, _LEAST_TALLY_ENTRIES)
     return TallyShape(min(entries, target.tuning.tally_entries), blocks, False)
+
+
+class ThinShape(NamedTuple):
+    sample: SamplePlan
+    least_copies: int
+    blocks: int
+
+
+def plan_thinning(target: Target, dtype: torch.dtype, length: int) -> ThinShape | None:
+    """How to look for frequent keys, for a `unique` with an inverse and no first positions."""
+    if dtype.is_floating_point or not inverse_group_shift(target, length):
+        return None
+    sample = plan_sample(target, length)
+    least_copies = max(1, sample.size * target.tuning.thinning_percent // 100)
+    blocks = min(divide_up(length, _THIN_TILE), 2 * target.card.multiprocessors)
+    return ThinShape(sample, least_copies, blocks)
 
 
 def run_search_blocks(target: Target, length: int) -> int:

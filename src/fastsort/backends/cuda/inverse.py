@@ -1,0 +1,105 @@
+"""The inverse of a large `unique`: its writes are grouped, and frequent keys skip the sort."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fastsort.backends.cuda.keyed import Column, column_of
+from fastsort.backends.cuda.launcher import Gate, Launcher, address_of
+from fastsort.backends.cuda.sorting import sort_vector
+from fastsort.plan.cuda.structs import SamplePlan
+from fastsort.plan.cuda.unique import ThinShape, inverse_group_shift
+
+_SCATTER_TILE = 1024
+# ThinState in csrc/api.h.
+_WHOLE, _THINNED = 1, 2
+_LENGTH_OFFSET = 4
+
+
+class _ThinPlan(NamedTuple):
+    column: Column
+    length: int
+    gate: Gate
+    sample: SamplePlan
+    least_copies: int
+    blocks: int
+    workspace: int
+    thinned: int
+
+
+class Thinning:
+    """Has the device set frequent keys aside, if a sample finds enough of them."""
+
+    def __init__(self, launcher: Launcher, keys: Tensor, shape: ThinShape, gate: Gate) -> None:
+        launcher.note("thinning", "where a few keys are frequent, one copy of each is sorted")
+        self._launcher, self._keys = launcher, keys
+        self._thinned = launcher.scratch(keys.numel(), keys.dtype)
+        plan = _ThinPlan(column_of(keys), keys.numel(), gate, *shape, 0, self._thinned.data_ptr())
+        self._workspace = launcher.scratch(launcher.target.kernels.thin_bytes(plan))
+        self.plan = plan._replace(workspace=self._workspace.data_ptr())
+        self.whole_gate = (self.plan.workspace, _WHOLE)
+        self.thinned_gate = (self.plan.workspace, _THINNED)
+        self.shortened_length = self.plan.workspace + _LENGTH_OFFSET
+        launcher.queue.thin(self.plan)
+
+    def sort(self, ascending: Tensor, order: Tensor | None) -> None:
+        """Queue the sorts of the whole keys and of the thinned ones. At most one does anything."""
+        sort_vector(self._launcher, self._keys, ascending, order, gate=self.whole_gate)
+        sort_vector(
+            self._launcher,
+            self._thinned,
+            ascending,
+            order,
+            gate=self.thinned_gate,
+            shortened_length=self.shortened_length,
+        )
+
+
+class GroupedInverse:
+    """A random 8-byte write reads and writes a whole sector of device memory. That costs more than
+    one pass which brings the writes to each sector together in time."""
+
+    def __init__(
+        self, launcher: Launcher, order: Tensor, gate: Gate, thinning: Thinning | None
+    ) -> None:
+        self._launcher, self._order, self._gate = launcher, order, gate
+        self.thinning = thinning
+        self.shortened_length = thinning.shortened_length if thinning else None
+
+    def write(self, run_numbers: Tensor, inverse: Tensor, counts: Tensor | None) -> None:
+        """`inverse[order] = run_numbers`, and the part of the keys that were set aside."""
+        launcher, length = self._launcher, inverse.numel()
+        launcher.note("grouped inverse", "the inverse's writes are grouped so that they meet in L2")
+        positions, numbers = (launcher.scratch(length, torch.uint32) for _ in range(2))
+        sort_vector(
+            launcher,
+            self._order.view(torch.uint32),
+            positions,
+            numbers,
+            payloads=run_numbers,
+            low_bit=inverse_group_shift(launcher.target, length),
+            gate=self._gate,
+            shortened_length=self.shortened_length,
+        )
+
+        def scatter(sink: Tensor, gate: Gate) -> None:
+            launcher.queue.scatter(
+                *map(address_of, (positions, numbers, sink)),
+                sink.element_size(),
+                length,
+                self.shortened_length or 0,
+                gate,
+                launcher.target.streaming_blocks(length, _SCATTER_TILE),
+            )
+
+        if not self.thinning:
+            scatter(inverse, self._gate)
+            return
+        scatter(inverse, self.thinning.whole_gate)
+        thinned_inverse = run_numbers  # The sort has finished with it.
+        scatter(thinned_inverse, self.thinning.thinned_gate)
+        arrays = map(address_of, (thinned_inverse, inverse, counts))
+        launcher.queue.restore(self.thinning.plan, *arrays, 0 if counts is None else counts.numel())
