@@ -51,6 +51,17 @@ struct Sorter {
   }
 };
 
+// One plan serves a range of sizes: `rows` and `length` may be less than those planned for.
+void run_sorter(Queue& queue, const Sorter& sorter, i64 rows, i64 length, Address keys,
+                Address payloads, Address offsets, Address sorted_keys, Address sorted_payloads,
+                Address workspace, Gate gate, Address shortened_length) {
+  SortPlan plan = sorter.plan;
+  plan.rows = rows;
+  plan.length = length;
+  sort(queue, plan,
+       {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate, shortened_length});
+}
+
 Queue queue_on(int device, std::uintptr_t stream) {
   enter_device({device, stream});
   return {{device, stream}};
@@ -98,14 +109,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
              }
              return launches;
            })
-      .def("sort",
-           [](Queue& queue, const Sorter& sorter, Address keys, Address payloads, Address offsets,
-              Address sorted_keys, Address sorted_payloads, Address workspace, Gate gate,
-              Address shortened_length) {
-             sort(queue, sorter.plan,
-                  {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate,
-                   shortened_length});
-           })
+      .def("sort", run_sorter)
       .def("transpose", transpose)
       .def("gather", gather)
       .def("scatter", scatter)

@@ -126,7 +126,7 @@ class TallyBlock {
 };
 
 template <class Word>
-FS_KERNEL(kTallyThreads, 3)
+FS_KERNEL(kTallyThreads, 2)
 tally_kernel(FS_PARAMETER Tally tally) {
   TallyBlock<Word>(tally).run();
 }

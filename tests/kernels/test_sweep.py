@@ -109,6 +109,14 @@ def test_one_step_out_of_order_is_noticed(rig, sweeps, at):
     rig.check_sort(tied)
 
 
+def test_nearby_lengths_share_a_plan(rig):
+    routes = {
+        fastsort.explain(fastsort.sort, rig.put(make_keys("uniform", length, torch.int32))).route
+        for length in (32_769, 32_900, 33_024)
+    }
+    assert len(routes) == 1
+
+
 def test_rows_in_different_states_share_one_schedule(rig, sweeps):
     rising = torch.arange(5000)
     rig.check_sort(torch.stack((rising + 9000, rising)))

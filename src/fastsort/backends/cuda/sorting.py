@@ -11,8 +11,8 @@ from torch import Tensor
 from fastsort.backends.base import narrowest_index_dtype
 from fastsort.backends.cuda.launcher import Gate, Launcher, address_of, width_of
 from fastsort.plan.cuda.layout import RowLayouts, plan_transpose, row_layouts, single_row
-from fastsort.plan.cuda.sort import REASONS, Problem, plan_sort
-from fastsort.plan.cuda.structs import SortPlan, TransposePlan, key_type
+from fastsort.plan.cuda.sort import REASONS, Problem, plan_sort, planned_size
+from fastsort.plan.cuda.structs import KeyType, SortPlan, TransposePlan, key_type
 from fastsort.plan.cuda.target import Target
 
 _CACHED_PLANS = 4096
@@ -21,10 +21,9 @@ _CACHED_PLANS = 4096
 class PreparedSort:
     """A plan that the extension has taken in."""
 
-    __slots__ = ("plan", "route", "sorter", "why", "workspace_bytes")
+    __slots__ = ("route", "sorter", "why", "workspace_bytes")
 
     def __init__(self, target: Target, plan: SortPlan) -> None:
-        self.plan = plan
         self.route = plan.route.name.lower()
         self.why = REASONS[plan.route]
         self.sorter: Any = target.kernels.Sorter(plan)
@@ -33,6 +32,8 @@ class PreparedSort:
     def run(
         self,
         launcher: Launcher,
+        rows: int,
+        length: int,
         keys: Tensor,
         sorted_keys: Tensor | None,
         sorted_payloads: Tensor | None,
@@ -45,6 +46,8 @@ class PreparedSort:
         workspace = launcher.scratch(self.workspace_bytes) if self.workspace_bytes else None
         launcher.queue.sort(
             self.sorter,
+            rows,
+            length,
             keys.data_ptr(),
             payloads,
             offsets,
@@ -57,12 +60,17 @@ class PreparedSort:
 
 
 @lru_cache(_CACHED_PLANS)
-def _prepare(target: Target, problem: Problem) -> PreparedSort:
+def _prepare_vector(
+    target: Target, dtype: torch.dtype, descending: bool, length: int, step: int, *details: Any
+) -> PreparedSort:
+    """`details` are the later fields of `Problem`. A cache hit then builds no struct."""
+    problem = Problem(key_type(dtype, descending), single_row(length, step), *details)
     return PreparedSort(target, plan_sort(target, problem))
 
 
 class _RowSort(NamedTuple):
     sort: PreparedSort
+    shape: tuple[int, int]
     before: TransposePlan | None
     after: TransposePlan | None
 
@@ -91,7 +99,7 @@ def _prepare_rows(
         after = plan_transpose(target, layouts._replace(source=plan.sink))
         if index_bytes:  # The transpose widens them.
             plan = plan._replace(written_payload_bytes=narrowest_index_dtype(plan.length).itemsize)
-    return _RowSort(PreparedSort(target, plan), before, after)
+    return _RowSort(PreparedSort(target, plan), (plan.rows, plan.length), before, after)
 
 
 def sort_rows(
@@ -108,6 +116,9 @@ def sort_rows(
     strides = sink.stride()
     rows = None
     if values is None or indices is None or indices.stride() == strides:
+        if strides == (1,):
+            sort_vector(launcher, keys, values, indices, descending=descending)
+            return
         rows = _prepare_rows(
             launcher.target,
             keys.dtype,
@@ -124,7 +135,7 @@ def sort_rows(
     elif rows.before or rows.after:
         _sort_transposed(launcher, rows, keys, values, indices)
     else:
-        rows.sort.run(launcher, keys, values, indices)
+        rows.sort.run(launcher, *rows.shape, keys, values, indices)
 
 
 def _sort_through_copies(
@@ -168,12 +179,12 @@ def _sort_transposed(
     if rows.before:
         keys = transpose(rows.before, keys, launcher.scratch(count, keys.dtype))
     if not rows.after:
-        rows.sort.run(launcher, keys, values, indices)
+        rows.sort.run(launcher, *rows.shape, keys, values, indices)
         return
     index_dtype = narrowest_index_dtype(rows.after.length)
     dense_values = None if values is None else launcher.scratch(count, keys.dtype)
     dense_indices = None if indices is None else launcher.scratch(count, index_dtype)
-    rows.sort.run(launcher, keys, dense_values, dense_indices)
+    rows.sort.run(launcher, *rows.shape, keys, dense_values, dense_indices)
     for source, sink in ((dense_values, values), (dense_indices, indices)):
         if source is not None and sink is not None:
             transpose(rows.after, source, sink)
@@ -195,17 +206,22 @@ def sort_vector(
 
     `shortened_length` is the address of the number of keys, where only the device knows it.
     """
-    problem = Problem(
-        key_type(keys.dtype, descending),
-        _layouts_of(keys),
+    length = keys.numel()
+    _prepare_vector(
+        launcher.target,
+        keys.dtype,
+        descending,
+        planned_size(length),
+        keys.stride()[0],
         sorted_keys is not None,
         width_of(sorted_payloads),
         width_of(payloads),
         low_bit,
         shortened_length is not None,
-    )
-    _prepare(launcher.target, problem).run(
+    ).run(
         launcher,
+        1,
+        length,
         keys,
         sorted_keys,
         sorted_payloads,
@@ -224,19 +240,20 @@ def sort_segments(
         offsets = launcher.copy(launcher.scratch(offsets.shape, offsets.dtype), offsets)
     values = launcher.output(keys.shape, keys.dtype)
     indices = launcher.output(keys.shape, torch.int64)
-    problem = Problem(
+    segments, length = offsets.numel() - 1, keys.numel()
+    _prepare_segments(
+        launcher.target,
         key_type(keys.dtype, descending),
-        _layouts_of(keys),
-        writes_keys=True,
-        written_payload_bytes=indices.element_size(),
-        segments=offsets.numel() - 1,
-        offset_bytes=offsets.element_size(),
-    )
-    _prepare(launcher.target, problem).run(
-        launcher, keys, values, indices, offsets=offsets.data_ptr()
-    )
+        single_row(planned_size(length), keys.stride()[0]),
+        planned_size(segments),
+        offsets.element_size(),
+    ).run(launcher, segments, length, keys, values, indices, offsets=offsets.data_ptr())
     return values, indices
 
 
-def _layouts_of(vector: Tensor) -> RowLayouts:
-    return single_row(vector.numel(), vector.stride(0))
+@lru_cache(_CACHED_PLANS)
+def _prepare_segments(
+    target: Target, key: KeyType, layouts: RowLayouts, segments: int, offset_bytes: int
+) -> PreparedSort:
+    problem = Problem(key, layouts, True, 8, segments=segments, offset_bytes=offset_bytes)
+    return PreparedSort(target, plan_sort(target, problem))

@@ -56,6 +56,12 @@ class Problem(NamedTuple):
         return self.layouts.rows * self.layouts.length
 
 
+def planned_size(size: int) -> int:
+    """`size` rounded up by under 1%, so that inputs of ever-changing length share a few plans."""
+    shift = size.bit_length() - 8
+    return size if shift <= 0 else -(-size >> shift) << shift
+
+
 def plan_sort(target: Target, problem: Problem) -> SortPlan:
     """The layouts of the plan are dense where the caller must transpose to or from them."""
     rows, length, source, sink = problem.layouts
@@ -92,11 +98,13 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
 
     plan = plan._replace(route=SortRoute.SWEEP, sweep=_sweep(target, problem, carried))
-    finish, capacity = _piece_block(target, problem, carried, target.tuning.piece_threads)
-    buckets = _buckets(target, problem, carried, capacity)
-    return (
-        plan._replace(route=SortRoute.BUCKETS, block=finish, buckets=buckets) if buckets else plan
-    )
+    # The largest blocks overlap no loads with their work, which only 64-bit keys' saving outweighs.
+    larger = (MAX_THREADS,) if problem.key.bytes == 8 else ()
+    for threads in (target.tuning.piece_threads, *larger):
+        finish, capacity = _piece_block(target, problem, carried, threads)
+        if buckets := _buckets(target, problem, carried, capacity):
+            return plan._replace(route=SortRoute.BUCKETS, block=finish, buckets=buckets)
+    return plan
 
 
 def block_capacity(target: Target, key_bytes: int, staged_bytes: int) -> int:

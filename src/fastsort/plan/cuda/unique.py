@@ -26,7 +26,7 @@ def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | 
     """The table in which to count the keys, if one is worth trying."""
     if dtype.is_floating_point:
         return None
-    blocks = min(divide_up(length, _TALLY_TILE), 3 * target.card.multiprocessors)
+    blocks = min(divide_up(length, _TALLY_TILE), 2 * target.card.multiprocessors)
     if dtype.itemsize <= 2:
         return TallyShape(1 << 8 * dtype.itemsize, blocks, True)
     if length <= block_capacity(target, dtype.itemsize, 0):
