@@ -14,8 +14,8 @@ from fastsort.bench.results import FASTSORT, TORCH, TRITON, Report, Row, Timing
 
 FEWEST_SAMPLES = 5
 THRESHOLD = 0.1
-_DOUBT = 2
-"""A change must exceed this many times the scatter of the quickest samples."""
+_DOUBT = 1.5
+"""A change must exceed this many times the scatter of both runs' quickest samples."""
 
 
 class Verdict(Enum):
@@ -52,7 +52,7 @@ def judge(old: Timing, new: Timing, drift: float | None, threshold: float) -> Ve
     fast, slow = (old, new) if slower else (new, old)
     gap = (min(slow.seconds) - slow.waited) / fast.quartiles[0] - 1
     # A run that was never left alone has no plateau at its best time, which then proves little.
-    doubt = _DOUBT * max(run.quartiles[0] / min(run.seconds) - 1 for run in (old, new))
+    doubt = _DOUBT * sum(run.quartiles[0] / min(run.seconds) - 1 for run in (old, new))
     if gap <= max(threshold, doubt):
         ratios = (slow.quartiles[0] / fast.quartiles[0], slow.median / fast.median)
         same = all(1 / (1 + threshold) <= ratio <= 1 + threshold for ratio in ratios)
@@ -60,7 +60,7 @@ def judge(old: Timing, new: Timing, drift: float | None, threshold: float) -> Ve
     if drift is not None:
         # Load slows different code differently, so a large drift is also an uncertain one.
         beyond_drift = (1 + gap) / (drift if slower else 1 / drift) - 1
-        if beyond_drift <= max(threshold, abs(math.log(drift)) / _DOUBT):
+        if beyond_drift <= max(threshold, abs(math.log(drift)) / 2):
             return Verdict.DRIFT
     return Verdict.SLOWER if slower else Verdict.FASTER
 
