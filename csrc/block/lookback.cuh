@@ -55,6 +55,11 @@ class LookBack {
   template <class Word>
   static constexpr int kCountBits = 8 * sizeof(Word) - 2;
 
+  template <class Word>
+  static FS_DEVICE u32 state_of(Word word) {
+    return u32(word >> kCountBits<Word>);
+  }
+
   FS_DEVICE u32 partial() const { return (2 * pass_ + 1) % 4; }
   FS_DEVICE u32 complete() const { return (2 * pass_ + 2) % 4; }
 
@@ -76,16 +81,16 @@ class LookBack {
       }
       FS_UNROLL
       for (u32 i = 0; i < kWindow; ++i) {
-        const u32 state = u32(window[i] >> kCountBits<Word>);
-        if (state != partial() && state != complete()) {
+        // Waiting polls this word alone, to leave L2 to the keys.
+        while (state_of(window[i]) != partial() && state_of(window[i]) != complete()) {
           spin_pause();
-          break;
+          window[i] = load_relaxed(word - (i + 1) * kRadix);
         }
         sum += window[i] & ((Word(1) << kCountBits<Word>)-1);
-        if (state == complete()) return sum;
-        word -= kRadix;
-        --earlier;
+        if (state_of(window[i]) == complete()) return sum;
       }
+      word -= kWindow * kRadix;
+      earlier -= kWindow;
     }
   }
 
