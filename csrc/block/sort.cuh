@@ -110,7 +110,7 @@ class BlockSorter {
     const u32 gives_up_above = lesser(plan.radix_above * length, kMaxSize * (kMaxSize - 1) / 2);
     const u32 refines_above = lesser(plan.refine_above * length, gives_up_above);
 
-    u32 places[kItems];  // The bin, above the order of arrival in it.
+    u32 places[kItems]{};  // The bin, above the order of arrival in it.
     u32 pairs =
         split(bins, share, places, [&](int i) { return multiply_high(top_bits(keys[i]), scale); });
     if (pairs > refines_above) {
