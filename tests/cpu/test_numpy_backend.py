@@ -18,6 +18,7 @@ from support import (
     bits,
     make_keys,
     name_of,
+    reference_lexsort,
     reference_segmented_sort,
     reference_sort,
     reference_unique,
@@ -167,6 +168,23 @@ def test_counting_at_both_ends_and_the_middle_of_a_dtype(small_pieces, monkeypat
     for low in (limits.min, (limits.min + limits.max) // 2 - 5, limits.max - 11):
         check_unique(torch.tensor([low + step for step in steps], dtype=dtype))
     assert len(counted) == 6
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        (torch.uint64,),
+        (torch.float32, torch.uint32),
+        (torch.float16, torch.int8, torch.bool, torch.int32),
+        (torch.bool, torch.int32, torch.int32),
+    ],
+    ids=lambda dtypes: "-".join(map(name_of, dtypes)),
+)
+def test_keys_that_fill_a_word_or_just_overflow_it(small_pieces, dtypes):
+    keys = [make_keys("special", 400, dtype, seed) for seed, dtype in enumerate(dtypes)]
+    keys.append(make_keys("constant", 400, torch.int64))
+    for flags in itertools.product((False, True), repeat=len(keys)):
+        assert_same(fastsort.lexsort(keys, flags), reference_lexsort(keys, flags))
 
 
 def test_misaligned_keys():

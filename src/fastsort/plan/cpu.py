@@ -1,6 +1,6 @@
 """When the numpy backend beats torch on a CPU, and how it divides its work.
 
-Timed on two AVX2 cores; benchmarks/cpu_sweep.py checks the choices on any machine.
+Timed on one AVX2 core; benchmarks/cpu_sweep.py checks the choices on any machine.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from fastsort.backends.base import Backend, Call, Operation, Route, RunRequest, 
 from fastsort.backends.numpy import rows, runs
 from fastsort.backends.numpy.arrays import as_array, dense, new_vector
 from fastsort.backends.numpy.codes import Coder
+from fastsort.backends.numpy.packing import pack_one_word
 from fastsort.backends.numpy.words import extremes, stable_order
 from fastsort.plan import cpu
 
@@ -83,3 +86,7 @@ class NumpyBackend(Backend):
         else:
             rows.sort_last_axis(bits, coder, ascending, None, threads)
         return runs.find_runs(ascending, keys.dtype, order, request, threads)
+
+    def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+        word = pack_one_word(keys, descending, cpu.threads_for(len(keys[0])))
+        return super().pack(keys, descending) if word is None else word
