@@ -32,7 +32,7 @@ def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | 
     if length <= block_capacity(target, dtype.itemsize, 0):
         return None
     # The table is cleared and read twice, so it stays small beside the keys.
-    entries = max(1 << (length // 4).bit_length() - 1, _LEAST_TALLY_ENTRIES)
+    entries = 1 << max(length // 4, _LEAST_TALLY_ENTRIES).bit_length() - 1
     return TallyShape(min(entries, target.tuning.tally_entries), blocks, False)
 
 
