@@ -30,7 +30,7 @@ GPU = torch.device("cuda", 0)
 CPU = torch.device("cpu")
 DEVICES = (CPU, GPU) if torch.cuda.is_available() else (CPU,)
 PRIMITIVES = (
-    *("sort", "sort_segments", "sort_by_key", "lexsort", "find_runs"),
+    *("sort", "sort_to_new", "sort_segments", "sort_by_key", "lexsort", "find_runs"),
     *("unique", "unique_rows", "consecutive_rows"),
 )
 

@@ -42,15 +42,18 @@ def sort_into(
 def sort(
     keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
-    values, indices = torch.empty_like(keys), torch.empty_like(keys, dtype=index_dtype)
-    sort_into(keys, dim, descending, values, indices)
-    return values, indices
+    if not is_trivial_sort(keys, dim):
+        backend = choose("sort", keys, dim, descending)
+        return backend.sort_to_new(keys, dim, descending, True, index_dtype)  # type: ignore[return-value]
+    return sort_values(keys, dim, descending), argsort(keys, dim, descending, index_dtype)
 
 
 def argsort(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> Tensor:
-    indices = torch.empty_like(keys, dtype=index_dtype)
-    sort_into(keys, dim, descending, None, indices)
-    return indices
+    if not is_trivial_sort(keys, dim):
+        backend = choose("sort", keys, dim, descending)
+        return backend.sort_to_new(keys, dim, descending, False, index_dtype)[1]
+    check_device(keys.device)
+    return torch.zeros_like(keys, dtype=index_dtype)
 
 
 def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:

@@ -94,6 +94,15 @@ class Backend(ABC):
         int64, or int32 where that fits.
         """
 
+    def sort_to_new(
+        self, keys: Tensor, dim: int, descending: bool, values: bool, index_dtype: torch.dtype
+    ) -> tuple[Tensor | None, Tensor]:
+        """`sort` into new tensors, with the strides of `torch.empty_like(keys)`."""
+        new_values = torch.empty_like(keys) if values else None
+        indices = torch.empty_like(keys, dtype=index_dtype)
+        self.sort(keys, dim, descending, new_values, indices)
+        return new_values, indices
+
     @abstractmethod
     def sort_segments(
         self, keys: Tensor, offsets: Tensor, descending: bool

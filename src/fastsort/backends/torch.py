@@ -72,6 +72,14 @@ class TorchBackend(Backend):
         if indices is not None:
             indices.copy_(order)
 
+    def sort_to_new(
+        self, keys: Tensor, dim: int, descending: bool, values: bool, index_dtype: torch.dtype
+    ) -> tuple[Tensor | None, Tensor]:
+        # Allocating here and passing out= would add a tenth to a small sort.
+        if index_dtype is torch.int64 and keys.is_cpu and keys.dtype not in WIDE_UNSIGNED:
+            return torch.sort(keys, stable=True, dim=dim, descending=descending)
+        return super().sort_to_new(keys, dim, descending, values, index_dtype)
+
     def sort_segments(
         self, keys: Tensor, offsets: Tensor, descending: bool
     ) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import narrowest_index_dtype
-from fastsort.backends.cuda.launcher import Gate, Launcher, address_of, width_of
+from fastsort.backends.cuda.launcher import Gate, Launcher, width_of
 from fastsort.plan.cuda.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.plan.cuda.sort import REASONS, Problem, plan_sort, planned_size
 from fastsort.plan.cuda.structs import KeyType, SortPlan, TransposePlan, key_type
@@ -51,9 +51,10 @@ class PreparedSort:
             keys.data_ptr(),
             payloads,
             offsets,
-            address_of(sorted_keys),
-            address_of(sorted_payloads),
-            address_of(workspace),
+            # Three calls of address_of would be a twentieth of a small sort.
+            0 if sorted_keys is None else sorted_keys.data_ptr(),
+            0 if sorted_payloads is None else sorted_payloads.data_ptr(),
+            0 if workspace is None else workspace.data_ptr(),
             gate,
             shortened_length,
         )
@@ -214,8 +215,8 @@ def sort_vector(
         planned_size(length),
         keys.stride()[0],
         sorted_keys is not None,
-        width_of(sorted_payloads),
-        width_of(payloads),
+        0 if sorted_payloads is None else sorted_payloads.itemsize,
+        0 if payloads is None else payloads.itemsize,
         low_bit,
         shortened_length is not None,
     ).run(
@@ -225,7 +226,7 @@ def sort_vector(
         keys,
         sorted_keys,
         sorted_payloads,
-        address_of(payloads),
+        0 if payloads is None else payloads.data_ptr(),
         0,
         gate,
         shortened_length or 0,
