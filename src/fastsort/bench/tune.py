@@ -14,7 +14,7 @@ from fastsort.bench.contenders.fastsort import Fastsort
 from fastsort.bench.display import Table, duration, progress_bar, say, show
 from fastsort.bench.results import Report, Row
 from fastsort.bench.suite import Session
-from fastsort.bench.workloads import Job, Workload
+from fastsort.bench.workloads import Job, Workload, select
 from fastsort.plan import table
 from fastsort.plan.tuning import Card, Knob, Tuning
 
@@ -88,8 +88,12 @@ class Tuner:
         return report
 
     def _probes(self, knob: Knob) -> Iterator[Workload]:
-        for function, dtype, shape in knob.probes:
-            workload = custom.generated(Job(function), inputs.DTYPES[dtype], shape, "uniform")
+        for probe in knob.probes:
+            if isinstance(probe, str):
+                (workload,) = select([probe])
+            else:
+                function, dtype, shape = probe
+                workload = custom.generated(Job(function), inputs.DTYPES[dtype], shape, "uniform")
             yield self.session.fit(workload, self.most_keys)
 
 

@@ -60,8 +60,8 @@ class Knob(NamedTuple):
     """What `tune` tries for one field of `Tuning`, and the calls that judge it."""
 
     values: tuple[int, ...]
-    probes: tuple[tuple[str, str, tuple[int, ...]], ...]
-    """Each is (function, dtype, shape), called on uniform random keys along the last dimension."""
+    probes: tuple[str | tuple[str, str, tuple[int, ...]], ...]
+    """Each names a workload, or is (function, dtype, shape) on uniform random keys."""
 
 
 _NEVER = 1 << 62
@@ -74,8 +74,9 @@ KNOBS = {
         (
             ("sort", "float32", (1 << 21,)),
             ("sort", "float32", (1 << 23,)),
-            ("sort", "float32", (64, 1 << 17)),
-            ("sort", "int32", (1 << 26,)),
+            "logits-64",
+            "splats",
+            "int32",
         ),
     ),
     "sweep_threads": Knob((256, 384, 512), _LARGE),
@@ -89,5 +90,7 @@ KNOBS = {
     ),
     "refine_above": Knob((1, 2, 4), _ROWS),
     "radix_above": Knob((4, 8, 16, 32), _ROWS),
+    "grouped_inverse_keys": Knob((1 << 24, _NEVER), ("ids",)),
+    "thinning_percent": Knob((30, 100), ("ids",)),
     "bucket_samples": Knob((8192, 16384, 32768), (("sort", "float32", (1 << 23,)), *_LARGE)),
 }
