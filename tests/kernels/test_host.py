@@ -1,0 +1,58 @@
+"""How the CUDA backend picks its device and stream, and what it says when it cannot start."""
+
+import contextlib
+
+import pytest
+import torch
+
+from emulator.harness import load
+from fastsort.backends.cuda.hosts import CudaBackend
+
+SECOND = torch.device("cuda", 1)
+CARD = ("a card", 90, 132, 227 << 10, 228 << 10, 50 << 20)
+
+
+@pytest.fixture
+def current(monkeypatch):
+    """Stands in for torch's current device. The last item is the one in force."""
+    devices = [0]
+
+    @contextlib.contextmanager
+    def device(wanted):
+        devices.append(wanted if isinstance(wanted, int) else wanted.index)
+        yield
+        devices.pop()
+
+    monkeypatch.setattr(torch.cuda, "device", device)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: devices[-1])
+    monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: devices[-1], raising=False)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda i: 700 + i, raising=False)
+    return devices
+
+
+def test_work_runs_on_the_inputs_device_and_its_current_stream(current):
+    backend, probed = CudaBackend(), []
+
+    class Kernels:
+        Queue = staticmethod(lambda *stream: stream)
+        probe_device = staticmethod(lambda index: probed.append(index) or CARD)
+
+    backend.kernels = Kernels
+    for _ in range(2):
+        seen = backend.run(SECOND, lambda launcher: (current[-1], launcher.queue, launcher.device))
+        assert seen == (1, (1, 701), SECOND)
+    assert (current, probed) == ([0], [1])
+
+
+def test_a_missing_extension_is_named(current):
+    backend = CudaBackend()
+    backend.extension = "fastsort._absent"
+    assert "without FASTSORT_NO_CUDA" in backend.refusal(SECOND)
+
+
+def test_a_device_that_cannot_start_is_refused_with_the_drivers_reason(current):
+    backend = CudaBackend()
+    backend.kernels = load("_cuda")
+    refusal = backend.refusal(torch.device("cuda", 99))
+    assert "selecting the device: " in refusal
+    assert "update the driver" in refusal
