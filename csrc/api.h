@@ -1,21 +1,12 @@
 // What the bindings call. Each function only puts work on the queue.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "plan.h"
 #include "queue.h"
 
 namespace fastsort {
-
-// Of device memory; 0 for an array that is not there.
-using Address = std::uintptr_t;
-
-template <class T>
-T* as(Address address) {
-  return reinterpret_cast<T*>(address);
-}
 
 Footprint sweep_footprint(int key_bytes, int payload_bytes, u32 threads, u32 cells);
 Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads);

@@ -16,6 +16,11 @@ template <class Stored>
 using WordFor = std::conditional_t<sizeof(Stored) == 8, u64, u32>;
 
 template <class T>
+FS_HOST_DEVICE T* as(Address address) {
+  return reinterpret_cast<T*>(address);
+}
+
+template <class T>
 FS_HOST_DEVICE constexpr T lesser(T a, T b) {
   return b < a ? b : a;
 }
@@ -26,6 +31,12 @@ FS_HOST_DEVICE constexpr T greater(T a, T b) {
 template <class T>
 FS_HOST_DEVICE constexpr T divide_up(T count, T size) {
   return (count + size - 1) / size;
+}
+
+// The place of the lowest bit that is set.
+template <class Word>
+FS_DEVICE int lowest_bit(Word bits) {
+  return bit_length(Word(bits & (Word(0) - bits))) - 1;
 }
 
 FS_DEVICE u32 lane_index() { return thread_index() % kWarpSize; }

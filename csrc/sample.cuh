@@ -7,9 +7,10 @@
 
 namespace fastsort {
 
-// Multiplication by 2^64 over the golden ratio, twice, with the high half mixed down between.
+constexpr u64 kGolden = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
+
+// Two multiplications, with the high half mixed down between them.
 FS_DEVICE u64 scramble(u64 value) {
-  constexpr u64 kGolden = 0x9e3779b97f4a7c15;
   value *= kGolden;
   return (value ^ value >> 32) * kGolden;
 }

@@ -32,8 +32,8 @@ struct Tally {
   template <class Word>
   FS_DEVICE Word lowest() const {
     const KeyOrder<Word> order(column.key);
-    const Word first = order.of_integer(
-        load_integer<Word>(reinterpret_cast<const void*>(column.keys), column.key.bytes, 0));
+    const Word first =
+        order.of_integer(load_integer<Word>(as<const void>(column.keys), column.key.bytes, 0));
     const Word greatest = order.sign + (order.sign - 1);
     return lesser(first - lesser(first, Word(entries / 2)), greatest - Word(entries - 1));
   }
@@ -41,8 +41,8 @@ struct Tally {
   // Loads a tile of keys as their entries, which may lie past the table.
   template <class Word, int N>
   FS_DEVICE void load_entries(Word (&keys)[N], i64 begin, Stripe<N> stripe, Word lowest) const {
-    load_key_stripe(keys, reinterpret_cast<const void*>(column.keys), column.key.bytes,
-                    begin * column.step, column.step, stripe);
+    load_key_stripe(keys, as<const void>(column.keys), column.key.bytes, begin * column.step,
+                    column.step, stripe);
     FS_UNROLL
     for (Word& key : keys) key = (key ^ Word(column.key.flip)) - lowest;
   }

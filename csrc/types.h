@@ -12,6 +12,9 @@ using u32 = std::uint32_t;
 using u64 = unsigned long long;  // The type that CUDA's 64-bit atomics take.
 using i64 = long long;
 
+// Of device memory; 0 for an array that is not there.
+using Address = std::uintptr_t;
+
 constexpr int kWarpSize = 32;
 
 // A CUDA stream, and the index of the device that owns it.

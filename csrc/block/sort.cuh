@@ -212,7 +212,7 @@ class BlockSorter {
     varying = block_or(varying, key_partials_);
 
     while (varying) {
-      const int shift = bit_length(Word(varying & (Word(0) - varying))) - 1;
+      const int shift = lowest_bit(varying);
       varying &= ~(Word(kRadix - 1) << shift);
       Record<Word, u32> records[kItems]{};
       u32 places[kItems]{};

@@ -38,12 +38,12 @@ FS_DEVICE void gather_array(const GatherArray& array, const Index* order, i64 ro
       if (at >= total) continue;
       const i64 row = array.words == 1 ? at : at / array.words;
       const i64 from = i64(order[row]) * array.source_row_stride + (at - row * array.words);
-      words[i] = reinterpret_cast<const Word*>(array.source)[from];
+      words[i] = as<const Word>(array.source)[from];
     }
     FS_UNROLL
     for (int i = 0; i < kMoveItems; ++i) {
       const i64 at = first + i * kMoveThreads;
-      if (at < total) reinterpret_cast<Word*>(array.sink)[at] = words[i];
+      if (at < total) as<Word>(array.sink)[at] = words[i];
     }
   }
 }

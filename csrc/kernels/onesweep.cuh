@@ -51,7 +51,7 @@ FS_DEVICE Pass describe_pass(const SweepJob& job, const Schedule& schedule, u32 
   pass.ranked_before = number - copy_passes(job, schedule);
   u32 digits = schedule.digits;
   for (u32 i = 0; i < pass.ranked_before; ++i) digits &= digits - 1;
-  pass.digit_place = bit_length(digits & ~(digits - 1)) - 1;
+  pass.digit_place = lowest_bit(digits);
   pass.flip = schedule.flip;
   const Survey& survey = job.state->survey;
   const int varying_bits =

@@ -28,7 +28,7 @@ struct ColumnsJob {
       visit(begin, Stripe<kItems>(u32(lesser(length - begin, i64(kTile)))));
     }
   }
-  FS_DEVICE u64* ranges() const { return reinterpret_cast<u64*>(arrays.ranges); }
+  FS_DEVICE u64* ranges() const { return as<u64>(arrays.ranges); }
 };
 
 struct RangesShared {
@@ -43,7 +43,7 @@ template <int N, class PositionOf>
 FS_DEVICE void load_ordered(u64 (&keys)[N], const Column& column, Stripe<N> stripe,
                             PositionOf position_of) {
   with_width<u64>(column.key.bytes, [&](auto type) {
-    const auto* array = reinterpret_cast<const decltype(type)*>(column.keys);
+    const auto* array = as<const decltype(type)>(column.keys);
     FS_UNROLL
     for (int i = 0; i < N; ++i) keys[i] = stripe.holds(i) ? array[position_of(i) * column.step] : 0;
   });
@@ -92,12 +92,12 @@ pack_columns_kernel(FS_PARAMETER Job job) {
   for (int column = 0; column < job.count; ++column) all_bits += bits_of(column);
   const bool needed = job.word == 0 || 64 * job.word < all_bits;
   const PackArrays& arrays = job.arrays;
-  if (arrays.needed && grid_thread_index() == 0) *reinterpret_cast<u32*>(arrays.needed) = needed;
+  if (arrays.needed && grid_thread_index() == 0) *as<u32>(arrays.needed) = needed;
   if (!needed) return;
 
   job.visit_tiles([&](i64 begin, auto stripe) {
     i64 positions[Job::kItems];
-    load_positions(positions, reinterpret_cast<void*>(arrays.order), sizeof(i64), begin, stripe);
+    load_positions(positions, as<void>(arrays.order), sizeof(i64), begin, stripe);
 
     u64 words[Job::kItems]{};
     int shift = -64 * job.word;
@@ -113,10 +113,9 @@ pack_columns_kernel(FS_PARAMETER Job job) {
     }
     stripe.for_each([&](int i) {
       const i64 at = begin + stripe.position(i);
-      reinterpret_cast<u64*>(arrays.words)[at] = words[i];
+      as<u64>(arrays.words)[at] = words[i];
       if (arrays.order) {
-        store_integer(reinterpret_cast<void*>(arrays.order_copy), arrays.order_copy_bytes, at,
-                      u64(positions[i]));
+        store_integer(as<void>(arrays.order_copy), arrays.order_copy_bytes, at, u64(positions[i]));
       }
     });
   });

@@ -69,7 +69,7 @@ FS_DEVICE void visit_stretch(i64 length, Visit visit) {
 template <class Word, class Visit>
 FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
   const Column& column = job.column;
-  const void* array = reinterpret_cast<const void*>(column.keys);
+  const void* array = as<const void>(column.keys);
   const KeyOrder<Word> order(column.key);
   const u32 lane = lane_index();
   bool first_batch = true;
@@ -220,7 +220,7 @@ class RunWriter {
   template <class Stored, class Value>
   FS_DEVICE void write_at_starts(Address array, const Ballots& starts,
                                  const Value (&values)[RunJob::kItems]) const {
-    Stored* first = reinterpret_cast<Stored*>(array + before_.runs * sizeof(Stored));
+    Stored* first = as<Stored>(array + before_.runs * sizeof(Stored));
     const int limit = room();
     for_each_key(starts, [&](int i, int run, bool starts_run) {
       if (starts_run && run < limit) first[run] = Stored(values[i]);
@@ -234,7 +234,7 @@ class RunWriter {
     });
     const i64 last_run = i64(before_.runs) - 1;
     if (arrays_.run_numbers) {
-      u32* numbers = reinterpret_cast<u32*>(arrays_.run_numbers) + begin;
+      u32* numbers = as<u32>(arrays_.run_numbers) + begin;
       for_each_key(starts, [&](int i, int run, bool starts_run) {
         if (stripe.holds(i)) numbers[stripe.position(i)] = u32(last_run) + run + starts_run;
       });
@@ -243,13 +243,11 @@ class RunWriter {
     if (!scatters && !arrays_.index) return;
 
     i64 positions[RunJob::kItems];
-    load_positions(positions, reinterpret_cast<void*>(arrays_.order), arrays_.order_bytes, begin,
-                   stripe);
+    load_positions(positions, as<void>(arrays_.order), arrays_.order_bytes, begin, stripe);
     if (arrays_.index) write_at_starts<i64>(arrays_.index, starts, positions);
     if (!scatters) return;
     for_each_key(starts, [&](int i, int run, bool starts_run) {
-      if (stripe.holds(i))
-        reinterpret_cast<i64*>(arrays_.inverse)[positions[i]] = last_run + run + starts_run;
+      if (stripe.holds(i)) as<i64>(arrays_.inverse)[positions[i]] = last_run + run + starts_run;
     });
   }
 
@@ -262,7 +260,7 @@ class RunWriter {
       const int at = i * kWarpSize + int(lane_index());
       const i64 previous = lower ? i * kWarpSize + bit_length(lower) - 1 : last_start;
       if (starts_run && run <= limit && begin + at > 0) {
-        reinterpret_cast<i64*>(arrays_.counts)[i64(before_.runs) + run - 1] = at - previous;
+        as<i64>(arrays_.counts)[i64(before_.runs) + run - 1] = at - previous;
       }
       if (starts[i]) last_start = i * kWarpSize + bit_length(starts[i]) - 1;
     });
@@ -270,11 +268,11 @@ class RunWriter {
 
   FS_DEVICE void write_value(i64 run, Word key) const {
     if (run >= arrays_.size) return;
-    store_integer(reinterpret_cast<void*>(arrays_.values), job_.column.key.bytes, run, key);
+    store_integer(as<void>(arrays_.values), job_.column.key.bytes, run, key);
   }
 
   FS_DEVICE void write(Address array, i64 run, i64 value) const {
-    if (array && run < arrays_.size) reinterpret_cast<i64*>(array)[run] = value;
+    if (array && run < arrays_.size) as<i64>(array)[run] = value;
   }
 
   const RunJob& job_;

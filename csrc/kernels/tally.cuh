@@ -98,7 +98,7 @@ class TallyBlock {
   FS_DEVICE void count_misses(bool missed, u32 entry, i64 position) const {
     const u32 lanes = ballot(missed);
     if (!lanes) return;
-    const u32 leader = bit_length(lanes & ~(lanes - 1)) - 1;
+    const u32 leader = lowest_bit(lanes);
     const bool follows = entry == shuffle(entry, leader);
     const u32 followers = count_ones(ballot(missed && follows));
     if (lane_index() == leader || (missed && !follows))

@@ -32,7 +32,7 @@ struct ThinJob {
   Word* thinned;
 
   static FS_DEVICE u32 slot_of(Word bits) {
-    return u32(bits * Word(0x9e3779b97f4a7c15 >> (64 - 8 * sizeof(Word)) | 1) >>
+    return u32(bits * Word(kGolden >> (64 - 8 * sizeof(Word)) | 1) >>
                (8 * sizeof(Word) - kSlotBits));
   }
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 
+from fastsort.backends.base import narrowest_index_dtype
 from fastsort.plan.cuda.sort import block_capacity, plan_sample
 from fastsort.plan.cuda.structs import SamplePlan
 from fastsort.plan.cuda.target import Target, bits_for, divide_up
@@ -58,6 +59,6 @@ def run_search_blocks(target: Target, length: int) -> int:
 
 def inverse_group_shift(target: Target, length: int) -> int:
     """The position bits below the digit that groups an inverse's writes; 0 for no grouping."""
-    if not target.tuning.grouped_inverse_keys <= length <= 1 << 31:
+    if length < target.tuning.grouped_inverse_keys or narrowest_index_dtype(length) != torch.int32:
         return 0
     return max(bits_for(length) - 8, 0)
