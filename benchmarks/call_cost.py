@@ -1,7 +1,7 @@
 """The Python side of a call, and of `import fastsort`. It needs no GPU.
 
-Calls go through the CUDA backend's planning and allocation, on CPU tensors, to a queue that
-launches nothing. So the driver's launch time is left out. Needs a development build.
+Calls go through the CUDA backend, on CPU tensors, to the extension's queue that lists launches and
+makes none. So only the driver's time is left out. Needs a development build.
 """
 
 import os
@@ -10,12 +10,14 @@ import sys
 import tempfile
 import time
 import timeit
+from types import ModuleType
 
 import torch
 
 import fastsort
-from fastsort import dispatch
-from fastsort.backends.cuda.launcher import Launcher
+from fastsort import _cuda, _emulator, dispatch, memory
+from fastsort.backends.cuda import hosts
+from fastsort.plan.tuning import Card
 
 IMPORT = """
 import time, torch
@@ -25,18 +27,17 @@ print(time.thread_time() - start)
 """
 
 
-class IdleQueue:
-    def sort(self, *arguments):
-        pass
-
-
-def stop_launching(backend):
-    device = torch.device("cpu")
-    card, queue = backend.card(device), IdleQueue()
+def serve_the_cpu_as_a_gpu():
+    """Make `auto` give CPU tensors to a CUDA backend that launches nothing."""
+    backend, card = hosts.CudaBackend(), Card(*_emulator.probe_device(0))
     backend.card = lambda device: card
-    backend.run = lambda device, work, *args: work(
-        Launcher(backend.target(device), queue, device), *args
-    )
+    backend.kernels = ModuleType("idle kernels")
+    vars(backend.kernels).update(vars(_cuda))
+    backend.kernels.Queue = lambda device, stream: _cuda.Queue.rehearsal()
+    torch._C._cuda_getDevice = lambda: None
+    torch._C._cuda_getCurrentRawStream = lambda device: 0
+    hosts.allocate_on_gpu = memory.allocate_on_cpu
+    dispatch._first_able = lambda device: (backend, [])
 
 
 def microseconds(call):
@@ -51,24 +52,28 @@ def import_milliseconds():
 
 
 def main():
-    keys = torch.randn(100)
+    keys, rows = torch.randn(100), torch.randn(10, 10)
     trained = keys.clone().requires_grad_()
     out = torch.empty(100), torch.empty(100, dtype=torch.int64)
     calls = {
         "sort": lambda: fastsort.sort(keys),
+        "sort, rows, descending": lambda: fastsort.sort(rows, dim=1, descending=True),
         "argsort": lambda: fastsort.argsort(keys),
         "sort_values": lambda: fastsort.sort_values(keys),
         "sort, out=": lambda: fastsort.sort(keys, out=out),
         "sort, requires_grad": lambda: fastsort.sort(trained),
+        "sort_by_key": lambda: fastsort.sort_by_key(keys, out[1]),
+        "lexsort, two keys": lambda: fastsort.lexsort(out),
+        "unique, size=": lambda: fastsort.unique(keys, size=100),
+        "unique_consecutive, size=": lambda: fastsort.unique_consecutive(keys, size=100),
     }
-    with fastsort.use_backend("emulator"):
-        stop_launching(dispatch.choose("sort", keys, 0))
-        for name, call in calls.items():
-            print(f"{name:<22}{microseconds(call):6.1f} us")
-        with fastsort.patch("cpu"):
-            print(f"{'patched torch.sort':<22}{microseconds(lambda: torch.sort(keys)):6.1f} us")
-    print(f"{'one torch.empty_like':<22}{microseconds(lambda: torch.empty_like(keys)):6.1f} us")
-    print(f"{'import fastsort':<22}{import_milliseconds():6.1f} ms")
+    serve_the_cpu_as_a_gpu()
+    for name, call in calls.items():
+        print(f"{name:<28}{microseconds(call):6.1f} us")
+    with fastsort.patch("cpu"):
+        print(f"{'patched torch.sort':<28}{microseconds(lambda: torch.sort(keys)):6.1f} us")
+    print(f"{'one torch.empty_like':<28}{microseconds(lambda: torch.empty_like(keys)):6.1f} us")
+    print(f"{'import fastsort':<28}{import_milliseconds():6.1f} ms")
 
 
 if __name__ == "__main__":

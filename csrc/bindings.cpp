@@ -62,11 +62,6 @@ void run_sorter(Queue& queue, const Sorter& sorter, i64 rows, i64 length, Addres
        {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate, shortened_length});
 }
 
-Queue queue_on(int device, std::uintptr_t stream) {
-  enter_device({device, stream});
-  return {{device, stream}};
-}
-
 template <class... Sizes>
 auto as_pair(Footprint (*footprint)(Sizes...)) {
   return [footprint](Sizes... sizes) {
@@ -98,7 +93,11 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
       .def_readonly("workspace_bytes", &Sorter::workspace_bytes);
 
   py::class_<Queue>(module, "Queue", py::module_local())
-      .def(py::init(&queue_on))
+      .def(py::init([](int device, std::uintptr_t stream) { return Queue{{device, stream}}; }))
+      .def("enter_device",
+           [](const Queue& queue) {
+             if (!queue.rehearsal) enter_device(queue.stream);
+           })
       .def_static("rehearsal", [] { return Queue{{}, true}; })
       .def("rehearsed",
            [](const Queue& queue) {

@@ -61,16 +61,18 @@ def check_unique(
 ) -> tuple[int | None, int | None]:
     """Check the arguments. Return `dim` counted from the front, and `size` as an int."""
     check_keys(input)
-    check_flag(inverse, "return_inverse")
-    check_flag(counts, "return_counts")
-    check_flag(index, "return_index")
+    if not type(inverse) is type(counts) is type(index) is bool:
+        check_flag(inverse, "return_inverse")
+        check_flag(counts, "return_counts")
+        check_flag(index, "return_index")
     if dim is not None:
         if input.ndim == 0:
             raise IndexError(f"dim is {dim}, but input has no dimensions: leave dim unset")
         dim = as_dim(dim, input.ndim)
-        if any(length == 0 for other, length in enumerate(input.shape) if other != dim):
+        shape = tuple(input.shape)
+        if 0 in shape[:dim] or 0 in shape[dim + 1 :]:
             raise RuntimeError(
-                f"the slices of shape {tuple(input.shape)} along dim {dim} are empty, so unique "
+                f"the slices of shape {shape} along dim {dim} are empty, so unique "
                 "cannot be applied: only the dimension that dim selects may have size 0"
             )
     if size is not None:

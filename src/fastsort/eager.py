@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from fastsort.arguments import fill_bits
-from fastsort.backends.base import Operation, RunRequest
+from fastsort.backends.base import Operation, RunRequest, Sorted, new_outputs
 from fastsort.compose.keys import bits_of, order_of
 from fastsort.compose.lexsort import condense
 from fastsort.compose.packing import stack_orders
@@ -40,25 +40,23 @@ def sort_into(
 
 
 def sort(
-    keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype
-) -> tuple[Tensor, Tensor]:
+    keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype | None, values: bool = True
+) -> Sorted:
     if not is_trivial_sort(keys, dim):
-        backend = choose("sort", keys, dim, descending)
-        return backend.sort_to_new(keys, dim, descending, True, index_dtype)  # type: ignore[return-value]
-    return sort_values(keys, dim, descending), argsort(keys, dim, descending, index_dtype)
+        backend = choose("sort", keys, dim, descending, index_dtype is not None)
+        return backend.sort_to_new(keys, dim, descending, values, index_dtype)
+    outputs = new_outputs(keys, values, index_dtype)
+    sort_into(keys, dim, descending, *outputs)
+    return outputs
 
 
 def argsort(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> Tensor:
-    if not is_trivial_sort(keys, dim):
-        backend = choose("sort", keys, dim, descending)
-        return backend.sort_to_new(keys, dim, descending, False, index_dtype)[1]
-    check_device(keys.device)
-    return torch.zeros_like(keys, dtype=index_dtype)
+    indices: Tensor = sort(keys, dim, descending, index_dtype, False)[1]
+    return indices
 
 
 def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
-    values = torch.empty_like(keys)
-    sort_into(keys, dim, descending, values, None)
+    values: Tensor = sort(keys, dim, descending, None)[0]
     return values
 
 
@@ -71,7 +69,10 @@ def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> l
         moved = iter((sort_values(keys, 0, descending),))
     else:
         backend = choose("sort_by_key", keys, None, descending)
-        moved = iter(backend.sort_by_key(keys, filled, descending))
+        results = backend.sort_by_key(keys, filled, descending)
+        if len(filled) == len(payloads):
+            return list(results)
+        moved = iter(results)
     return [next(moved) if t.numel() else t.new_empty(t.shape) for t in (keys, *payloads)]
 
 

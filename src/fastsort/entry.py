@@ -49,7 +49,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def entered(*args: P.args, **kwargs: P.kwargs) -> R:
         if args and isinstance(args[0], Tensor):
-            return function(*args, **resolve_aliases(kwargs)) if kwargs else function(*args)  # type: ignore[call-arg]
+            # The other aliases name the input, which has been given.
+            return function(*args, **(resolve_aliases(kwargs) if "axis" in kwargs else kwargs))
         if args and hasattr(type(args[0]), "__torch_function__"):
             return cast(R, _call_tensor_like(entered, args, kwargs))
         return call_on_arrays(function, args, resolve_aliases(kwargs))

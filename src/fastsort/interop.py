@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+
+from fastsort.memory import Sizes, allocating_with
 
 R = TypeVar("R")
 
@@ -31,6 +35,12 @@ class ArrayLibrary(ABC):
 
     def on_callers_stream(self, array: Any) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def allocate(self, shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:
+        """A tensor in this library's memory, which goes back to it with the last view."""
+        # Never empty, as a null pointer has no device.
+        block = self.module.empty(max(1, math.prod(shape)) * dtype.itemsize, "uint8")
+        return self.view_as_tensor(block).view(dtype).as_strided(shape, strides)
 
     def to_tensor(self, array: Any) -> Tensor:
         """A view where torch can describe the layout, or else a copy."""
@@ -95,7 +105,7 @@ def call_on_arrays(function: Callable[..., R], args: tuple[Any, ...], kwargs: di
     library = _library_of(first)
     if library is None:
         return function(*args, **kwargs)
-    with library.on_callers_stream(first):
+    with library.on_callers_stream(first), allocating_with(library.allocate):
         inputs, keywords = _converted(library, args, kwargs)
         if with_out:
             return cast(R, _call_with_out(library, function, inputs, keywords, kwargs["out"]))
@@ -125,8 +135,14 @@ def _library_of(array: Any) -> ArrayLibrary | None:
         for name, library in (("numpy", NumPy), ("cupy", CuPy)):
             module = sys.modules.get(name)
             if module is not None and isinstance(array, module.ndarray):
-                return library(module)
+                return _one_of(library, module)
     return None
+
+
+@cache
+def _one_of(library: Callable[[Any], ArrayLibrary], module: Any) -> ArrayLibrary:
+    """Its allocator is part of the key under which launchers are cached."""
+    return library(module)
 
 
 def _converted(

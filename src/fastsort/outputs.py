@@ -11,6 +11,7 @@ from torch.autograd import forward_ad
 
 from fastsort import eager
 from fastsort.arguments import check_same_device, check_tensor
+from fastsort.memory import strides_like
 
 
 def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys: Tensor) -> None:
@@ -87,8 +88,7 @@ def _resize(output: Tensor, keys: Tensor) -> None:
             f"{list(keys.shape)}. To reuse an out tensor t, call t.resize_(0) first.",
             stacklevel=6,
         )
-    strides = torch.empty_like(keys, device="meta").stride()
-    output.resize_(keys.shape).as_strided_(keys.shape, strides)
+    output.resize_(keys.shape).as_strided_(keys.shape, strides_like(keys))
 
 
 def _extent(tensor: Tensor) -> int:

@@ -22,10 +22,10 @@ def check_sort(
     """Check the arguments, and return `dim` counted from the front."""
     check_keys(input)
     dim = as_dim(dim, input.ndim)
-    # Skipping the defaults' checks saves three calls on the hot path.
-    if descending is not False:
+    # Testing for the usual values first saves three calls on the hot path.
+    if type(descending) is not bool:
         check_flag(descending, "descending")
-    if stable is not False and stable is not None:
+    if type(stable) is not bool and stable is not None:
         check_flag(stable, "stable")
     if index_dtype is not torch.int64:
         check_index_dtype(index_dtype, input, dim)

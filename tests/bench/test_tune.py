@@ -67,13 +67,13 @@ def test_a_gain_within_the_spread_keeps_the_default(card):
 
 def test_a_wrong_variant_never_wins_and_fails_the_command(card, monkeypatch):
     backend = type(dispatch.load("emulator"))
-    sort = backend.sort
+    sort = backend.sort_to_new
 
-    def wrong_for_one_value(self, keys, dim, descending, values, indices):
+    def wrong_for_one_value(self, keys, dim, descending, *outputs):
         flipped = table.tuning_for(card)[0].network_length == OTHER and keys.dtype == torch.int32
-        sort(self, keys, dim, flipped, values, indices)
+        return sort(self, keys, dim, flipped, *outputs)
 
-    monkeypatch.setattr(backend, "sort", wrong_for_one_value)
+    monkeypatch.setattr(backend, "sort_to_new", wrong_for_one_value)
     report = tuner(card, lambda t: 0.5 if t.network_length == OTHER else 1).run(KNOB, 1e9, True)
     assert table.saved(card) == {NAME: DEFAULT}
     assert tune.conclude(report, card, saved=True) == 1

@@ -1,10 +1,14 @@
 """NumPy and CuPy arrays go in, and the same kind comes out."""
 
+import contextlib
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
 
 import fastsort
+from fastsort import memory
 from fastsort.interop import NumPy
 from support import DTYPES, make_keys, name_of, reference_sort
 
@@ -16,6 +20,22 @@ def xp(request):
     if request.param == "cupy" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     return pytest.importorskip(request.param)
+
+
+@contextlib.contextmanager
+def array_bytes(xp):
+    """Gives a function that says how much of the library's own memory is in use."""
+    if xp is not np:
+        yield xp.get_default_memory_pool().used_bytes
+        return
+    of_numpy = [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]
+    tracemalloc.start()
+    try:
+        yield lambda: sum(
+            t.size for t in tracemalloc.take_snapshot().filter_traces(of_numpy).traces
+        )
+    finally:
+        tracemalloc.stop()
 
 
 def lists(xp, arrays):
@@ -62,6 +82,21 @@ def test_out_is_written_in_place_whatever_its_layout(xp):
     assert lists(xp, (keys, indices)) == [[1, 4, 9], [1, 0, 2]]
     with pytest.raises(ValueError, match="out must have shape"):
         fastsort.msort(keys, out=keys[:0])
+
+
+@pytest.mark.parametrize("name", ["argsort", "sort_values", "unique"])
+def test_the_kernels_take_memory_from_the_arrays_library_and_give_it_back(xp, name):
+    keys, function = xp.arange(50_000, 0, -1, dtype=np.float32), getattr(fastsort, name)
+    with fastsort.use_backend("emulator" if xp is np else "cuda"):
+        expected = function(keys).tolist()
+        with array_bytes(xp) as in_use:
+            before = in_use()
+            result = function(keys)
+            assert result.nbytes <= in_use() - before < result.nbytes + 10_000
+            assert result.tolist() == expected
+            del result
+            assert in_use() - before < 10_000
+    assert memory.caller.allocator is None
 
 
 def test_kinds_cannot_mix(xp):

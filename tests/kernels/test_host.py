@@ -6,7 +6,9 @@ import pytest
 import torch
 
 from emulator.harness import load
+from fastsort import memory
 from fastsort.backends.cuda.hosts import CudaBackend
+from fastsort.plan import table
 
 SECOND = torch.device("cuda", 1)
 CARD = ("a card", 90, 132, 227 << 10, 228 << 10, 50 << 20)
@@ -30,18 +32,33 @@ def current(monkeypatch):
     return devices
 
 
-def test_work_runs_on_the_inputs_device_and_its_current_stream(current):
-    backend, probed = CudaBackend(), []
+def test_work_runs_on_the_inputs_device_and_its_current_stream(current, monkeypatch):
+    backend, probed, entered = CudaBackend(), [], []
 
     class Kernels:
-        Queue = staticmethod(lambda *stream: stream)
+        class Queue(tuple):
+            def __new__(cls, *stream):
+                return super().__new__(cls, stream)
+
+            def enter_device(self):
+                entered.append(self)
+
         probe_device = staticmethod(lambda index: probed.append(index) or CARD)
 
     backend.kernels = Kernels
+
+    def surroundings(launcher):
+        return current[-1], launcher.queue, launcher.allocate
+
     for _ in range(2):
-        seen = backend.run(SECOND, lambda launcher: (current[-1], launcher.queue, launcher.device))
-        assert seen == (1, (1, 701), SECOND)
-    assert (current, probed) == ([0], [1])
+        assert backend.run(SECOND, surroundings) == (1, (1, 701), memory.allocate_on_gpu)
+    assert (current, probed, entered) == ([0], [1], [(1, 701)] * 2)
+
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda index: 5)
+    with memory.allocating_with(print):
+        assert backend.run(SECOND, surroundings) == (1, (1, 5), print)
+    with table.override(network_length=64):
+        assert backend.run(SECOND, lambda launcher: launcher.target.tuning.network_length) == 64
 
 
 def test_a_missing_extension_is_named(current):

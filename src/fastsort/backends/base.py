@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,11 +19,23 @@ from fastsort.compose.packing import pack_orders, stack_orders
 from fastsort.compose.rows import consecutive_rows, unique_rows
 from fastsort.compose.runs import RunRequest, Runs
 
-__all__ = ["Backend", "Call", "Operation", "Route", "RunRequest", "Runs", "narrowest_index_dtype"]
+__all__ = [
+    "Backend",
+    "Call",
+    "Operation",
+    "Route",
+    "RunRequest",
+    "Runs",
+    "Sorted",
+    "narrowest_index_dtype",
+    "new_outputs",
+]
 
 Operation = Literal[
     "sort", "sort_by_key", "segmented_sort", "lexsort", "unique", "unique_consecutive"
 ]
+Sorted = tuple[Any, Any]
+"""The values and the indices. One that was not asked for may be None."""
 
 
 class Call(NamedTuple):
@@ -95,13 +107,17 @@ class Backend(ABC):
         """
 
     def sort_to_new(
-        self, keys: Tensor, dim: int, descending: bool, values: bool, index_dtype: torch.dtype
-    ) -> tuple[Tensor | None, Tensor]:
+        self,
+        keys: Tensor,
+        dim: int,
+        descending: bool,
+        values: bool,
+        index_dtype: torch.dtype | None,
+    ) -> Sorted:
         """`sort` into new tensors, with the strides of `torch.empty_like(keys)`."""
-        new_values = torch.empty_like(keys) if values else None
-        indices = torch.empty_like(keys, dtype=index_dtype)
-        self.sort(keys, dim, descending, new_values, indices)
-        return new_values, indices
+        outputs = new_outputs(keys, values, index_dtype)
+        self.sort(keys, dim, descending, *outputs)
+        return outputs
 
     @abstractmethod
     def sort_segments(
@@ -158,6 +174,11 @@ class Backend(ABC):
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         """The runs of equal neighbouring rows of 2-D `rows`, in the form of `unique_rows`."""
         return consecutive_rows(self, rows, request)
+
+
+def new_outputs(keys: Tensor, values: bool, index_dtype: torch.dtype | None) -> Sorted:
+    indices = None if index_dtype is None else torch.empty_like(keys, dtype=index_dtype)
+    return torch.empty_like(keys) if values else None, indices
 
 
 def narrowest_index_dtype(length: int) -> torch.dtype:

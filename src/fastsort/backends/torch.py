@@ -7,7 +7,15 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, narrowest_index_dtype
+from fastsort.backends.base import (
+    Backend,
+    Call,
+    Route,
+    RunRequest,
+    Runs,
+    Sorted,
+    narrowest_index_dtype,
+)
 from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
 from fastsort.compose.rows import for_codes, with_rows
 from fastsort.compose.runs import find_runs
@@ -73,10 +81,15 @@ class TorchBackend(Backend):
             indices.copy_(order)
 
     def sort_to_new(
-        self, keys: Tensor, dim: int, descending: bool, values: bool, index_dtype: torch.dtype
-    ) -> tuple[Tensor | None, Tensor]:
+        self,
+        keys: Tensor,
+        dim: int,
+        descending: bool,
+        values: bool,
+        index_dtype: torch.dtype | None,
+    ) -> Sorted:
         # Allocating here and passing out= would add a tenth to a small sort.
-        if index_dtype is torch.int64 and keys.is_cpu and keys.dtype not in WIDE_UNSIGNED:
+        if index_dtype is not torch.int32 and keys.is_cpu and keys.dtype not in WIDE_UNSIGNED:
             return torch.sort(keys, stable=True, dim=dim, descending=descending)
         return super().sort_to_new(keys, dim, descending, values, index_dtype)
 

@@ -7,20 +7,18 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
+from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, Sorted
 from fastsort.backends.cuda import distinct, keyed, sorting
 from fastsort.backends.cuda.describe import describe
-from fastsort.backends.cuda.launcher import Launcher
 from fastsort.plan import table
 from fastsort.plan.cuda.target import Target
 from fastsort.plan.tuning import Card
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
@@ -39,14 +37,8 @@ class KernelBackend(Backend):
         """The limits of the device."""
 
     @abstractmethod
-    def run(
-        self,
-        device: torch.device,
-        work: Callable[Concatenate[Launcher, Arguments], Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> Result:
-        """Call `work` with a launcher for the device's current stream."""
+    def run(self, device: torch.device, work: Callable[..., Result], *args: Any) -> Result:
+        """Call `work(launcher, *args)` with a launcher for the device's current stream."""
 
     def target(self, device: torch.device) -> Target:
         card = self.card(device)
@@ -67,6 +59,18 @@ class KernelBackend(Backend):
         indices: Tensor | None,
     ) -> None:
         self.run(keys.device, sorting.sort_rows, keys, dim, descending, values, indices)
+
+    def sort_to_new(
+        self,
+        keys: Tensor,
+        dim: int,
+        descending: bool,
+        values: bool,
+        index_dtype: torch.dtype | None,
+    ) -> Sorted:
+        return self.run(
+            keys.device, sorting.sort_to_new, keys, dim, descending, values, index_dtype
+        )
 
     def sort_segments(
         self, keys: Tensor, offsets: Tensor, descending: bool

@@ -36,7 +36,7 @@ def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
     if shape := plan_tally(launcher.target, keys.dtype, length):
         launcher.note("tally", "integers of a narrow range are counted, with no sort")
         tally = TallyPlan(column_of(keys), length, shape.entries, request.index, shape.blocks, 0)
-        table = launcher.scratch(launcher.target.kernels.tally_bytes(tally))
+        table = launcher.scratch(launcher.target.kernels.tally_bytes(tally), torch.uint8)
         tally = tally._replace(workspace=table.data_ptr())
         launcher.queue.tally(tally)
         if shape.always_holds:
@@ -74,7 +74,7 @@ def find_runs(
     target, length = launcher.target, keys.numel()
     order = None if order is None else order.contiguous()
     blocks = run_search_blocks(target, max(length, tally.entries if tally else 0))
-    summaries = launcher.scratch(target.kernels.run_search_bytes(blocks))
+    summaries = launcher.scratch(target.kernels.run_search_bytes(blocks), torch.uint8)
     total = launcher.output((), torch.int64)
     shortened_length = (grouped and grouped.shortened_length) or 0
     search = (

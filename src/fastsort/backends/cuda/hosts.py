@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Concatenate
+from functools import lru_cache
+from typing import Any
 
 import torch
+from torch import Tensor
 
-from fastsort.backends.cuda.backend import Arguments, KernelBackend, Result
-from fastsort.backends.cuda.launcher import Launcher, PoisoningLauncher
+from fastsort.backends.cuda.backend import KernelBackend, Result
+from fastsort.backends.cuda.launcher import Launcher
+from fastsort.memory import Allocator, Sizes, allocate_on_cpu, allocate_on_gpu, caller
+from fastsort.plan import table
 from fastsort.plan.tuning import Card
+
+_CACHED_LAUNCHERS = 256
 
 
 class CudaBackend(KernelBackend):
@@ -19,6 +25,7 @@ class CudaBackend(KernelBackend):
     def __init__(self) -> None:
         super().__init__()
         self._cards: dict[torch.device, Card] = {}
+        self._launcher = lru_cache(_CACHED_LAUNCHERS)(self._new_launcher)
 
     def refusal(self, device: torch.device) -> str | None:
         if device.type != "cuda" or torch.version.hip:
@@ -44,20 +51,23 @@ class CudaBackend(KernelBackend):
                 card = self._cards[device] = Card(*probe(torch.cuda.current_device()))
         return card
 
-    def run(
-        self,
-        device: torch.device,
-        work: Callable[Concatenate[Launcher, Arguments], Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> Result:
+    def run(self, device: torch.device, work: Callable[..., Result], *args: Any) -> Result:
         # The public forms of these two calls build Python objects, and take several microseconds.
         index = device.index
         if index != torch._C._cuda_getDevice():
             with torch.cuda.device(index):
-                return self.run(device, work, *args, **kwargs)
-        queue = self.kernels.Queue(index, torch._C._cuda_getCurrentRawStream(index))
-        return work(Launcher(self.target(device), queue, device), *args, **kwargs)
+                return self.run(device, work, *args)
+        stream = torch._C._cuda_getCurrentRawStream(index)
+        launcher = self._launcher(device, stream, caller.allocator, table.revision)
+        launcher.queue.enter_device()
+        return work(launcher, *args)
+
+    def _new_launcher(
+        self, device: torch.device, stream: int, allocator: Allocator | None, revision: int
+    ) -> Launcher:
+        """Threads share it: it holds no state of a call."""
+        queue = self.kernels.Queue(device.index, stream)
+        return Launcher(self.target(device), queue, allocator or allocate_on_gpu)
 
 
 class EmulatorBackend(KernelBackend):
@@ -78,12 +88,13 @@ class EmulatorBackend(KernelBackend):
     def card(self, device: torch.device) -> Card:
         return Card(*self.kernels.probe_device(0))
 
-    def run(
-        self,
-        device: torch.device,
-        work: Callable[Concatenate[Launcher, Arguments], Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> Result:
-        launcher = PoisoningLauncher(self.target(device), self.kernels.Queue(0, 0), device)
-        return work(launcher, *args, **kwargs)
+    def run(self, device: torch.device, work: Callable[..., Result], *args: Any) -> Result:
+        launcher = Launcher(self.target(device), self.kernels.Queue(0, 0), _allocate_poisoned)
+        return work(launcher, *args)
+
+
+def _allocate_poisoned(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:
+    """Memory that a kernel fails to write does not look right by chance."""
+    tensor = (caller.allocator or allocate_on_cpu)(shape, strides, dtype)
+    tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).fill_(0xA5)
+    return tensor

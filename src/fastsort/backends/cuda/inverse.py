@@ -38,7 +38,7 @@ class Thinning:
         self._launcher, self._keys = launcher, keys
         self._thinned = launcher.scratch(keys.numel(), keys.dtype)
         plan = _ThinPlan(column_of(keys), keys.numel(), gate, *shape, 0, self._thinned.data_ptr())
-        self._workspace = launcher.scratch(launcher.target.kernels.thin_bytes(plan))
+        self._workspace = launcher.scratch(launcher.target.kernels.thin_bytes(plan), torch.uint8)
         self.plan = plan._replace(workspace=self._workspace.data_ptr())
         self.whole_gate = (self.plan.workspace, _WHOLE)
         self.thinned_gate = (self.plan.workspace, _THINNED)

@@ -23,7 +23,7 @@ Column = tuple[int, int, KeyType]
 
 
 def column_of(keys: Tensor, descending: bool = False) -> Column:
-    return keys.data_ptr(), keys.stride(0), key_type(keys.dtype, descending)
+    return keys.data_ptr(), keys.stride()[0], key_type(keys.dtype, descending)
 
 
 def sort_by_key(
@@ -32,25 +32,20 @@ def sort_by_key(
     """`Backend.sort_by_key`."""
     length = keys.numel()
     values = launcher.output(length, keys.dtype)
-    if len(payloads) == 1 and (words := _as_words(payloads[0])) is not None:
+    if len(payloads) == 1 and _has_words_for_rows(payload := payloads[0], length):
         launcher.note("carried value", "one small value rides through the sort with its key")
-        moved = launcher.output(payloads[0].shape, payloads[0].dtype)
-        sort_vector(launcher, keys, values, _as_words(moved), payloads=words, descending=descending)
+        moved = launcher.output(payload.shape, payload.dtype)
+        sort_vector(launcher, keys, values, moved, payloads=payload, descending=descending)
         return values, moved
     order = launcher.scratch(length, narrowest_index_dtype(length)) if payloads else None
     sort_vector(launcher, keys, values, order, descending=descending)
     return (values,) if order is None else (values, *gather(launcher, payloads, order))
 
 
-def _as_words(payload: Tensor) -> Tensor | None:
-    """A view with one integer for each row, if its rows are that small, dense and aligned."""
-    row_bytes = payload.nbytes // payload.shape[0]
-    offset = int(payload.storage_offset()) * payload.element_size()
-    if row_bytes not in _UNSIGNED or not payload.is_contiguous():
-        return None
-    if (payload.data_ptr() | offset) % row_bytes:
-        return None
-    return payload.detach().as_strided((payload.numel(),), (1,)).view(_UNSIGNED[row_bytes])
+def _has_words_for_rows(payload: Tensor, rows: int) -> bool:
+    """Whether its rows are small, dense and aligned enough to move as one integer each."""
+    row_bytes = payload.nbytes // rows
+    return row_bytes in _UNSIGNED and payload.is_contiguous() and not payload.data_ptr() % row_bytes
 
 
 def gather(launcher: Launcher, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:

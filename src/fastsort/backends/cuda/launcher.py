@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from fastsort.compose.keys import SIGNED, bits_of
+from fastsort.memory import Allocator, Sizes, contiguous_strides
 from fastsort.plan.cuda.target import Target
 
 Gate = tuple[int, int] | None
@@ -16,21 +16,23 @@ Gate = tuple[int, int] | None
 
 
 class Launcher:
-    """Tensors come from torch's allocator, on the queue's stream, so they may be dropped as soon
-    as their kernels are queued."""
+    """Tensors come from the caller's allocator, on the queue's stream, so they may be dropped as
+    soon as their kernels are queued."""
 
-    __slots__ = ("device", "queue", "target")
+    __slots__ = ("allocate", "queue", "target")
 
-    def __init__(self, target: Target, queue: Any, device: torch.device) -> None:
+    def __init__(self, target: Target, queue: Any, allocate: Allocator) -> None:
         self.target = target
         self.queue = queue
-        self.device = device
+        self.allocate = allocate
 
-    def output(self, shape: int | Sequence[int], dtype: torch.dtype) -> Tensor:
-        return torch.empty(shape, dtype=dtype, device=self.device)
+    def output(self, shape: int | Sizes, dtype: torch.dtype) -> Tensor:
+        if isinstance(shape, int):
+            return self.allocate((shape,), (1,), dtype)
+        return self.allocate(tuple(shape), contiguous_strides(shape), dtype)
 
-    def scratch(self, shape: int | Sequence[int], dtype: torch.dtype = torch.uint8) -> Tensor:
-        return self.output(shape, dtype)
+    scratch = output
+    """Memory that the caller never sees."""
 
     def copy(self, sink: Tensor, source: Tensor) -> Tensor:
         """For strides that the kernels do not address."""
@@ -48,25 +50,16 @@ class Launcher:
         """Tell `explain` of a choice."""
 
 
-class PoisoningLauncher(Launcher):
-    """For the emulator: memory that a kernel fails to write does not look right by chance."""
-
-    def output(self, shape: int | Sequence[int], dtype: torch.dtype) -> Tensor:
-        tensor = super().output(shape, dtype)
-        tensor.view(-1).view(torch.uint8).fill_(0xA5)
-        return tensor
-
-
 class Rehearsal(Launcher):
     """Lists what a call would do. Nothing is launched, and no memory is taken."""
 
     def __init__(self, target: Target) -> None:
-        super().__init__(target, target.kernels.Queue.rehearsal(), torch.device("meta"))
+        super().__init__(target, target.kernels.Queue.rehearsal(), _allocate_nothing)
         self.scratch_bytes = 0
         self.notes: dict[str, str] = {}
 
-    def scratch(self, shape: int | Sequence[int], dtype: torch.dtype = torch.uint8) -> Tensor:
-        tensor = super().scratch(shape, dtype)
+    def scratch(self, shape: int | Sizes, dtype: torch.dtype) -> Tensor:
+        tensor = self.output(shape, dtype)
         self.scratch_bytes += tensor.nbytes
         return tensor
 
@@ -79,6 +72,10 @@ class Rehearsal(Launcher):
 
     def note(self, route: str, why: str) -> None:
         self.notes.setdefault(route, why)
+
+
+def _allocate_nothing(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:
+    return torch.empty_strided(shape, strides, dtype=dtype, device="meta")
 
 
 def address_of(tensor: Tensor | None) -> int:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import narrowest_index_dtype
+from fastsort.backends.base import Sorted, narrowest_index_dtype
 from fastsort.backends.cuda.launcher import Gate, Launcher, width_of
+from fastsort.memory import Sizes, strides_like
 from fastsort.plan.cuda.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.plan.cuda.sort import REASONS, Problem, plan_sort, planned_size
 from fastsort.plan.cuda.structs import KeyType, SortPlan, TransposePlan, key_type
@@ -43,7 +45,9 @@ class PreparedSort:
         shortened_length: int = 0,
     ) -> None:
         launcher.note(self.route, self.why)
-        workspace = launcher.scratch(self.workspace_bytes) if self.workspace_bytes else None
+        workspace = (
+            launcher.scratch(self.workspace_bytes, torch.uint8) if self.workspace_bytes else None
+        )
         launcher.queue.sort(
             self.sorter,
             rows,
@@ -69,11 +73,26 @@ def _prepare_vector(
     return PreparedSort(target, plan_sort(target, problem))
 
 
-class _RowSort(NamedTuple):
-    sort: PreparedSort
-    shape: tuple[int, int]
-    before: TransposePlan | None
-    after: TransposePlan | None
+@dataclass(slots=True)
+class _RowSort:
+    shape: Sizes
+    dim: int
+    descending: bool
+    sort: PreparedSort | None = None
+    """None for strides that the kernels do not address."""
+    rows: int = 1
+    before: TransposePlan | None = None
+    after: TransposePlan | None = None
+
+    def run(
+        self, launcher: Launcher, keys: Tensor, values: Tensor | None, indices: Tensor | None
+    ) -> None:
+        if self.sort is None:
+            _sort_through_copies(launcher, keys, self.dim, self.descending, values, indices)
+        elif self.before or self.after:
+            _sort_transposed(launcher, self, self.sort, keys, values, indices)
+        else:
+            self.sort.run(launcher, self.rows, self.shape[self.dim], keys, values, indices)
 
 
 @lru_cache(_CACHED_PLANS)
@@ -81,16 +100,20 @@ def _prepare_rows(
     target: Target,
     dtype: torch.dtype,
     descending: bool,
-    shape: tuple[int, ...],
+    shape: Sizes,
     dim: int,
-    source_strides: tuple[int, ...],
-    sink_strides: tuple[int, ...],
+    source_strides: Sizes,
+    sink_strides: Sizes,
     writes_keys: bool,
     index_bytes: int,
-) -> _RowSort | None:
+) -> _RowSort:
+    call = (tuple(shape), dim, descending)
+    if sink_strides == (1,):
+        details = (planned_size(shape[0]), source_strides[0], writes_keys, index_bytes)
+        return _RowSort(*call, _prepare_vector(target, dtype, descending, *details))
     layouts = row_layouts(shape, dim, source_strides, sink_strides)
     if layouts is None:
-        return None
+        return _RowSort(*call)
     problem = Problem(key_type(dtype, descending), layouts, writes_keys, index_bytes)
     plan = plan_sort(target, problem)
     before = after = None
@@ -100,7 +123,36 @@ def _prepare_rows(
         after = plan_transpose(target, layouts._replace(source=plan.sink))
         if index_bytes:  # The transpose widens them.
             plan = plan._replace(written_payload_bytes=narrowest_index_dtype(plan.length).itemsize)
-    return _RowSort(PreparedSort(target, plan), (plan.rows, plan.length), before, after)
+    return _RowSort(*call, PreparedSort(target, plan), plan.rows, before, after)
+
+
+def sort_to_new(
+    launcher: Launcher,
+    keys: Tensor,
+    dim: int,
+    descending: bool,
+    values: bool,
+    index_dtype: torch.dtype | None,
+) -> Sorted:
+    """`Backend.sort_to_new`."""
+    dtype, strides = keys.dtype, keys.stride()
+    sink_strides = strides if keys.is_contiguous() else strides_like(keys)
+    index_bytes = index_dtype.itemsize if index_dtype else 0
+    rows = _prepare_rows(
+        launcher.target,
+        dtype,
+        descending,
+        keys.shape,
+        dim,
+        strides,
+        sink_strides,
+        values,
+        index_bytes,
+    )
+    new_values = launcher.allocate(rows.shape, sink_strides, dtype) if values else None
+    indices = launcher.allocate(rows.shape, sink_strides, index_dtype) if index_dtype else None
+    rows.run(launcher, keys, new_values, indices)
+    return new_values, indices
 
 
 def sort_rows(
@@ -115,28 +167,14 @@ def sort_rows(
     sink = indices if values is None else values
     assert sink is not None
     strides = sink.stride()
-    rows = None
-    if values is None or indices is None or indices.stride() == strides:
-        if strides == (1,):
-            sort_vector(launcher, keys, values, indices, descending=descending)
-            return
-        rows = _prepare_rows(
-            launcher.target,
-            keys.dtype,
-            descending,
-            keys.shape,
-            dim,
-            keys.stride(),
-            strides,
-            values is not None,
-            width_of(indices),
-        )
-    if rows is None:
+    if indices is not None and indices.stride() != strides:
         _sort_through_copies(launcher, keys, dim, descending, values, indices)
-    elif rows.before or rows.after:
-        _sort_transposed(launcher, rows, keys, values, indices)
-    else:
-        rows.sort.run(launcher, *rows.shape, keys, values, indices)
+        return
+    outputs = (strides, values is not None, width_of(indices))
+    rows = _prepare_rows(
+        launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *outputs
+    )
+    rows.run(launcher, keys, values, indices)
 
 
 def _sort_through_copies(
@@ -148,7 +186,7 @@ def _sort_through_copies(
     indices: Tensor | None,
 ) -> None:
     """Give all three tensors one dense layout, copying those that have another."""
-    strides = torch.empty_like(keys, device="meta").stride()
+    strides = strides_like(keys)
 
     def conforming(tensor: Tensor) -> Tensor:
         if tensor.stride() == strides:
@@ -166,7 +204,12 @@ def _sort_through_copies(
 
 
 def _sort_transposed(
-    launcher: Launcher, rows: _RowSort, keys: Tensor, values: Tensor | None, indices: Tensor | None
+    launcher: Launcher,
+    rows: _RowSort,
+    sort: PreparedSort,
+    keys: Tensor,
+    values: Tensor | None,
+    indices: Tensor | None,
 ) -> None:
     launcher.note("transpose", "strided rows go through tiles, so that whole sectors move")
 
@@ -176,16 +219,16 @@ def _sort_transposed(
         )
         return sink
 
-    count = keys.numel()
+    count, length = keys.numel(), rows.shape[rows.dim]
     if rows.before:
         keys = transpose(rows.before, keys, launcher.scratch(count, keys.dtype))
     if not rows.after:
-        rows.sort.run(launcher, *rows.shape, keys, values, indices)
+        sort.run(launcher, rows.rows, length, keys, values, indices)
         return
-    index_dtype = narrowest_index_dtype(rows.after.length)
+    index_dtype = narrowest_index_dtype(length)
     dense_values = None if values is None else launcher.scratch(count, keys.dtype)
     dense_indices = None if indices is None else launcher.scratch(count, index_dtype)
-    rows.sort.run(launcher, *rows.shape, keys, dense_values, dense_indices)
+    sort.run(launcher, rows.rows, length, keys, dense_values, dense_indices)
     for source, sink in ((dense_values, values), (dense_indices, indices)):
         if source is not None and sink is not None:
             transpose(rows.after, source, sink)
@@ -205,7 +248,8 @@ def sort_vector(
 ) -> None:
     """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs.
 
-    `shortened_length` is the address of the number of keys, where only the device knows it.
+    A payload is one row of `payloads`. `shortened_length` is the address of the number of keys,
+    where only the device knows it.
     """
     length = keys.numel()
     _prepare_vector(
@@ -215,8 +259,8 @@ def sort_vector(
         planned_size(length),
         keys.stride()[0],
         sorted_keys is not None,
-        0 if sorted_payloads is None else sorted_payloads.itemsize,
-        0 if payloads is None else payloads.itemsize,
+        0 if sorted_payloads is None else sorted_payloads.nbytes // length,
+        0 if payloads is None else payloads.nbytes // length,
         low_bit,
         shortened_length is not None,
     ).run(

@@ -1,0 +1,52 @@
+"""New tensors, from the caller's allocator."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+from torch._C._dynamo import guards
+
+Sizes = tuple[int, ...]
+Allocator = Callable[[Sizes, Sizes, torch.dtype], Tensor]
+"""From a shape, dense strides and a dtype to a tensor. A `torch.Size` will not do for the shape."""
+
+# What Inductor's compiled code calls. They skip the dispatcher, and so take half the time of
+# torch.empty. The second allocates on the current device.
+allocate_on_cpu: Allocator = guards._empty_strided_cpu  # type: ignore[attr-defined]
+allocate_on_gpu: Allocator = guards._empty_strided_cuda  # type: ignore[attr-defined]
+
+
+class _Caller(threading.local):
+    allocator: Allocator | None = None
+    """Set while the caller's arrays are another library's."""
+
+
+caller = _Caller()
+
+
+@contextmanager
+def allocating_with(allocator: Allocator) -> Iterator[None]:
+    previous, caller.allocator = caller.allocator, allocator
+    try:
+        yield
+    finally:
+        caller.allocator = previous
+
+
+@lru_cache(4096)
+def contiguous_strides(shape: Sizes) -> Sizes:
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= size or 1
+    return tuple(reversed(strides))
+
+
+def strides_like(tensor: Tensor) -> Sizes:
+    """The strides of `torch.empty_like(tensor)`."""
+    return torch.empty_like(tensor, device="meta").stride()
