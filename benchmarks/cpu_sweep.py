@@ -156,7 +156,7 @@ def print_worst(title: str, results: list[Result]) -> None:
     mean = statistics.geometric_mean(result.speedup for result in results)
     below = sum(result.speedup < FLOOR for result in results)
     print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {below} below {FLOOR}x")
-    print(*results[:4], sep="\n")
+    print(*results[: max(4, below)], sep="\n")
 
 
 def main() -> None:

@@ -125,11 +125,15 @@ def unique(
     operation: Operation = "unique_consecutive" if consecutive else "unique"
     fill = 0 if size is None else fill_bits(fill_value, input.dtype)
     request = RunRequest(inverse, counts, index, size, fill)
-    if input.ndim == 1:
+    ndim = input.ndim
+    # Each view costs microseconds, so the usual shapes make none.
+    if ndim == 1:
         keys, dim = input, None
+    elif dim is None:
+        keys = input.reshape(-1)
     else:
-        keys = input.reshape(-1) if dim is None else input.movedim(dim, 0)
-    if keys.shape[0] == 0:
+        keys = input.movedim(dim, 0) if dim else input
+    if not keys.numel():
         check_device(keys.device)
         runs = no_runs(keys, request)
     elif dim is None:
@@ -140,11 +144,10 @@ def unique(
             runs = backend.unique(keys, request)
     else:
         backend = choose(operation, input, dim)
-        if consecutive:
-            runs = backend.consecutive_rows(keys.flatten(1), request)
-        else:
-            runs = backend.unique_rows(keys.flatten(1), request)
-        runs = runs._replace(values=runs.values.view(-1, *keys.shape[1:]))
+        find = backend.consecutive_rows if consecutive else backend.unique_rows
+        runs = find(keys if ndim == 2 else keys.flatten(1), request)
+        if ndim > 2:
+            runs = runs._replace(values=runs.values.view(-1, *keys.shape[1:]))
     outputs = [output for output in runs if output is not None]
     if dim:
         outputs[0] = outputs[0].movedim(0, dim)

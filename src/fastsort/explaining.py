@@ -12,6 +12,7 @@ from fastsort import dispatch, distinct, keyed, segmented, sorting
 from fastsort.arguments import fill_bits, resolve_aliases
 from fastsort.backends.base import Call, Route, RunRequest
 from fastsort.eager import is_trivial_sort
+from fastsort.entry import is_plain
 from fastsort.interop import as_tensors
 
 
@@ -52,7 +53,9 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     call = _CALLS[function](**arguments.arguments)
     keys = call.keys[0]
     descending = arguments.arguments.get("descending") is True and call.operation != "lexsort"
-    backend = dispatch.choose(call.operation, keys, call.dim, descending, _is_indexed(call))
+    # On a CPU the choice may read the keys, which a fake or batched tensor does not have.
+    sampled = keys if not keys.is_cpu or is_plain(keys.detach()) else _stand_in(keys, keys.shape)
+    backend = dispatch.choose(call.operation, sampled, call.dim, descending, _is_indexed(call))
     if _is_trivial(call):
         route = Route("trivial", "there is nothing to put in order", workspace_bytes=0)
     else:
@@ -112,10 +115,14 @@ def _unique(input: Any, dim: Any, size: Any, fill_value: Any, **flags: bool) -> 
 
 
 def _flat_stand_in(input: Tensor) -> Tensor:
-    """The flattened input or, where that would take a copy, a tensor of its shape and type."""
-    if input.ndim == 1 or input.is_contiguous():
+    """The flattened input, which the choice may sample on a CPU. A GPU is spared the copy."""
+    if input.ndim == 1 or input.is_cpu or input.is_contiguous():
         return input.reshape(-1)
-    return input.new_empty(1).expand(input.numel())
+    return _stand_in(input, (input.numel(),))
+
+
+def _stand_in(keys: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return keys.new_empty(()).expand(shape)
 
 
 def _unique_consecutive(**arguments: Any) -> Call:

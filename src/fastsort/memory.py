@@ -1,11 +1,14 @@
-"""New tensors, from the caller's allocator."""
+"""Memory below torch's dispatcher: new tensors from the caller's allocator, and raw addresses."""
 
 from __future__ import annotations
 
+import ctypes
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,6 +22,9 @@ Allocator = Callable[[Sizes, Sizes, torch.dtype], Tensor]
 # torch.empty. The second allocates on the current device.
 allocate_on_cpu: Allocator = guards._empty_strided_cpu  # type: ignore[attr-defined]
 allocate_on_gpu: Allocator = guards._empty_strided_cuda  # type: ignore[attr-defined]
+
+memory_at: Callable[[int], Any] = (ctypes.c_char * sys.maxsize).from_address
+"""A buffer from a host address on. It has no end, so that one ctypes type serves every size."""
 
 
 class _Caller(threading.local):

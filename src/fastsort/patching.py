@@ -17,7 +17,8 @@ from torch import Tensor
 
 from fastsort import eager
 from fastsort.arguments import KEY_DTYPES
-from fastsort.backends.torch import torch_sorts_exactly
+from fastsort.backends.base import Operation
+from fastsort.backends.torch import torch_finds_exactly, torch_sorts_exactly
 from fastsort.dispatch import choose
 from fastsort.ops.untraced import untraced
 from fastsort.outputs import sort_to
@@ -149,11 +150,25 @@ def _runs(
         dim %= input.ndim
         if input.is_cpu:  # torch's kernel returns both unasked, and its compiler expects them.
             inverse = counts = True
+    if _torch_is_as_good(input, consecutive, dim, inverse):
+        return None
     outputs = iter(eager.unique(input, consecutive, dim, inverse, counts, False))
     return tuple(
         next(outputs) if wanted else input.new_empty(0, dtype=torch.int64)
         for wanted in (True, inverse, counts)
     )
+
+
+def _torch_is_as_good(input: Tensor, consecutive: bool, dim: int | None, inverse: bool) -> bool:
+    if dim is not None and input.ndim == 1:
+        return False  # torch would treat each key as a slice, at a microsecond each.
+    if dim is None and input.ndim > 1:
+        if not input.is_contiguous():
+            return False
+        input = input.view(-1)
+    operation: Operation = "unique_consecutive" if consecutive else "unique"
+    backend = choose(operation, input, dim, False, inverse)
+    return backend.name == "torch" and torch_finds_exactly(input, consecutive, dim)
 
 
 def _unique(input: Tensor, sorted: bool = True, inverse: bool = False) -> Any:

@@ -8,6 +8,7 @@ from fastsort.plan import cpu
 def small_pieces(monkeypatch):
     """A few hundred keys then make many pieces, for an odd number of threads."""
     monkeypatch.setattr(cpu, "PIECE_KEYS", 64)
-    for name in ("KEYS_PER_THREAD", "SPLIT_KEYS_PER_THREAD", "PASS_KEYS_PER_THREAD"):
+    monkeypatch.setattr(cpu, "RUN_PIECE_KEYS", 96)
+    for name in ("KEYS_PER_THREAD", "PASS_KEYS_PER_THREAD"):
         monkeypatch.setattr(cpu, name, 100)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
-from fastsort.backends.numpy import rows, runs, words
+from fastsort.backends.numpy import counting, rows, slices, words
 from fastsort.plan import cpu
 from support import (
     DTYPES,
@@ -64,7 +64,7 @@ def test_rows_of_every_kind_across_pieces_and_threads(small_pieces, dtype):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=name_of)
 def test_long_rows_with_the_shipped_thresholds(monkeypatch, dtype):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    keys = make_keys("uniform", 2 * cpu.SPLIT_KEYS_PER_THREAD + 77, dtype)
+    keys = make_keys("uniform", 2 * cpu.KEYS_PER_THREAD + 77, dtype)
     split = calls_of(monkeypatch, words, "_sort_in_parts")
     check_sorts(keys)
     check_unique(keys)
@@ -86,11 +86,15 @@ def test_blocks_cover_any_dim_and_strides(small_pieces, shape):
 
 
 @pytest.mark.parametrize("shape", [(300,), (6, 9), (40, 2)], ids=str)
-@pytest.mark.parametrize("kind", ["normal", "few", "special"])
-def test_rows_already_in_either_order_skip_the_sort(small_pieces, monkeypatch, shape, kind):
+def test_rows_already_in_either_order_skip_the_sort(small_pieces, monkeypatch, shape):
     for module in (rows, words):
         monkeypatch.delattr(module, "sort_rows")
-    check_sorts(reference_sort(make_keys(kind, shape, torch.float32))[0])
+    keys = make_keys("normal", shape, torch.float32)
+    keys.view(-1)[:7] = torch.tensor([0.0, -0.0, 0.0, 0.0, torch.nan, -torch.nan, torch.nan])
+    check_sorts(reference_sort(keys)[0])
+    for kind in ("few", "special"):
+        keys = reference_sort(make_keys(kind, shape, torch.float32))[0]
+        assert_same(fastsort.sort(keys), reference_sort(keys))
 
 
 @pytest.mark.parametrize("shape", [(700,), (5, 12), (300, 2)], ids=str)
@@ -98,9 +102,25 @@ def test_keys_that_differ_only_in_bits_that_a_word_drops(small_pieces, monkeypat
     keys = make_keys("narrow", shape, torch.int64)
     keys.view(-1)[::7] = 2**63 - 1
     keys.view(-1)[3::11] = -(2**63)
+    keys.view(-1)[1::5] += 2**62
     settled = calls_of(monkeypatch, words, "_settle_ties")
     check_sorts(keys)
     assert settled
+
+
+@pytest.mark.parametrize("sentinels", [(2**63 - 1,), (-(2**63),), (2**62, -(2**62))], ids=str)
+def test_a_narrow_range_beside_sentinels_drops_no_bits(small_pieces, monkeypatch, sentinels):
+    keys = make_keys("narrow", (3, 200), torch.int64) + 1000
+    for start, sentinel in enumerate(sentinels):
+        keys.view(-1)[start::7] = sentinel
+    monkeypatch.delattr(words, "_settle_ties")
+    check_sorts(keys)
+
+
+def test_a_wide_range_that_the_sample_of_sentinels_misses():
+    keys = make_keys("narrow", 700, torch.int64)
+    keys[1:5] = torch.tensor([2**63 - 1, 2**63 - 2, -(2**63), 1 - 2**63])
+    check_sorts(keys)
 
 
 @pytest.mark.parametrize("word_bits", [9, 16, 24])
@@ -160,9 +180,50 @@ def test_runs_across_pieces(small_pieces, dtype):
         )
 
 
+@pytest.mark.parametrize("flags", [[0], [1], [0, 1, 0], [1, 1, 0]], ids=str)
+def test_bools_are_counted(monkeypatch, flags):
+    counted = calls_of(monkeypatch, counting, "count_flags")
+    keys = torch.tensor(flags, dtype=torch.bool).repeat_interleave(6)[::2]
+    for size in (None, 0, 1, 2, 3):
+        check_unique(keys, size=size, fill_value=1)
+    assert len(counted) == 10
+
+
+@every_dtype
+@pytest.mark.parametrize("width", [5, 16, 17, 40, 300])
+def test_rows_that_part_at_any_column(small_pieces, monkeypatch, dtype, width):
+    ordered = calls_of(monkeypatch, slices, "unique_rows")
+    for kind, size in itertools.product(("few", "special"), (None, 4)):
+        rows = bits(make_keys(kind, (1, width), dtype)).repeat(110, 1)
+        changes = bits(make_keys("special", 55, dtype, seed=1))
+        rows[::2].scatter_(1, (torch.arange(55) ** 2 % width)[:, None], changes[:, None])
+        rows = rows.repeat_interleave(2, 0).view(dtype)
+        check_unique(rows, dim=0, size=size)
+        assert_same(
+            fastsort.unique_consecutive(rows, True, True, 0, return_index=True, size=size),
+            reference_unique(rows, 0, True, size),
+        )
+    assert ordered
+
+
+def test_distinct_rows_are_read_only_as_far_as_tells_them_apart(monkeypatch):
+    rows = make_keys("uniform", (12, 5000), torch.float32)
+    texts = calls_of(monkeypatch, slices, "_as_texts")
+    monkeypatch.delattr(slices, "_compare")
+    check_unique(rows, dim=0)
+    assert {leading.shape for leading, _ in texts} == {(12, cpu.LEADING_COLUMNS)}
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)
+def test_many_narrow_rows_are_packed(monkeypatch, dtype):
+    monkeypatch.delattr(slices, "unique_rows")
+    for kind in ("few", "special"):
+        check_unique(make_keys(kind, (2100, 3), dtype), dim=0)
+
+
 @pytest.mark.parametrize("dtype", [d for d in DTYPES[1:] if d not in FLOATS], ids=name_of)
 def test_counting_at_both_ends_and_the_middle_of_a_dtype(small_pieces, monkeypatch, dtype):
-    counted = calls_of(monkeypatch, runs, "count_keys")
+    counted = calls_of(monkeypatch, counting, "count_keys")
     limits = torch.iinfo(dtype)
     steps = torch.randint(12, (500,), generator=torch.Generator().manual_seed(0)).tolist()
     for low in (limits.min, (limits.min + limits.max) // 2 - 5, limits.max - 11):

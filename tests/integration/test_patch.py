@@ -15,6 +15,7 @@ from support import (
     make_keys,
     name_of,
     reference_sort,
+    reference_unique,
     run_python,
 )
 
@@ -73,6 +74,34 @@ def test_the_contracts_order_holds_under_auto(device, dtype):
             fastsort.unpatch()
             assert_same(actual, (reference_sort(keys), fastsort.unique(keys, return_counts=True)))
             fastsort.patch(device.type)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.bool, torch.float32], ids=name_of)
+def test_what_torch_finds_as_well_goes_to_its_own_kernel(served, dtype):
+    keys = make_keys("narrow", (6, 40), dtype)
+    calls = [
+        lambda: torch.unique(keys, sorted=False, return_inverse=True, return_counts=True),
+        lambda: torch.unique(keys, dim=0, return_counts=True),
+        lambda: torch.unique_consecutive(keys, True, True),
+        lambda: torch.unique_consecutive(keys, dim=1),
+    ]
+    expected = [call() for call in calls]
+    assert_same(expected[0], fastsort.unique(keys, True, True, True))
+    served.clear()
+    with fastsort.patch("cpu"):
+        assert_same([call() for call in calls], expected)
+    assert not served
+
+
+@pytest.mark.parametrize("special", [-0.0, torch.nan, -torch.nan])
+@pytest.mark.parametrize("dim", [None, 0])
+def test_torchs_unstable_unique_never_gets_zeros_of_both_signs_or_nans(special, dim):
+    keys = make_keys("narrow", (40, 3), torch.float32).sign().abs()
+    keys[::3, :2] = special
+    expected = reference_unique(keys, dim)[:3]
+    assert_same(fastsort.unique(keys, True, True, True, dim), expected)
+    with fastsort.patch("cpu"):
+        assert_same(torch.unique(keys, True, True, True, dim), expected)
 
 
 def test_every_backend_can_serve_the_patch_without_recursion(backend):

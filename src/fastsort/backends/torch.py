@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,18 +18,36 @@ from fastsort.backends.base import (
     Sorted,
     narrowest_index_dtype,
 )
+from fastsort.compose.gather import take_rows
 from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
-from fastsort.compose.rows import for_codes, with_rows
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
 from fastsort.plan.compose import torch_compares_rows_faster
 
 _LONGEST_DEVICE_ROW = 2**31 - 1
+# Below the Python that torch puts around its unique family, which takes microseconds.
+_OPERATORS: Any = torch._C._VariableFunctions
 
 
 def torch_sorts_exactly(keys: Tensor) -> bool:
     """Whether stable `torch.sort` gives fastsort's result for such keys, at any length."""
     return keys.dtype not in WIDE_UNSIGNED and (keys.is_cpu or not keys.is_floating_point())
+
+
+def torch_finds_exactly(keys: Tensor, consecutive: bool, dim: int | None) -> bool:
+    """Whether torch's own `unique` or `unique_consecutive` gives fastsort's result for `keys`."""
+    floats, wide = keys.is_floating_point(), keys.dtype in WIDE_UNSIGNED
+    if not keys.is_cpu:
+        return (
+            not (floats or wide or consecutive)
+            and dim is None
+            and keys.numel() <= _LONGEST_DEVICE_ROW
+        )
+    if consecutive or not floats:
+        return consecutive or dim is not None or not wide
+    # Its sort is not stable here, which shows only in NaNs and the signs of zeros.
+    negative_zero = -1 << (8 * keys.itemsize - 1)
+    return int(bits_of(keys).min()) != negative_zero and not math.isnan(keys.max())
 
 
 class TorchBackend(Backend):
@@ -42,7 +62,7 @@ class TorchBackend(Backend):
         if call.operation == "unique":
             if call.dim is not None:
                 return Route("codes for slices", "few or wide slices are compared, others packed")
-            if _torch_finds_exactly(call.keys[0], call.request):
+            if _torch_takes_keys(call.keys[0], call.request):
                 return Route("torch.unique", "torch's own kernel gives this result exactly")
             return Route("torch's sort, then runs", "torch.unique alone may give another result")
         if call.operation != "lexsort" and torch_sorts_exactly(call.keys[0]):
@@ -112,39 +132,60 @@ class TorchBackend(Backend):
         return self.gather((keys,), order)[0], order
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
-        if order is not None or request.size is not None or not keys.is_cpu:
+        if request.size is not None or not keys.is_cpu:
             return find_runs(keys, order, request)
-        return _native_consecutive(keys, None, request)
+        runs = _native_consecutive(keys, None, request)
+        if order is None:
+            return runs
+        values, inverse, counts, index, _ = runs
+        if inverse is not None:
+            inverse = torch.empty_like(inverse).scatter_(0, order.long(), inverse)
+        return Runs(values, inverse, counts, None if index is None else order[index].long(), None)
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
-        if not _torch_finds_exactly(keys, request):
-            return super().unique(keys, request)
-        values, inverse, counts = torch._unique2(keys, True, request.inverse, request.counts)
-        return _native_runs(values, inverse, counts, request)
+        if _torch_takes_keys(keys, request):
+            values, inverse, counts = torch._unique2(keys, True, request.inverse, request.counts)
+            return _native_runs(values, inverse, counts, request)
+        # torch makes int64 indices whether they are wanted or not.
+        values, order = self.sort_to_new(keys, 0, False, True, torch.int64)
+        return self.find_runs(values, order if request.inverse or request.index else None, request)
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        # torch's comparison of rows is no order at all if they hold NaNs.
-        if not _torch_takes_rows(rows, False) or (rows.is_floating_point() and rows.amax().isnan()):
+        floats = rows.is_floating_point()
+        if not _torch_takes_rows(rows, False, request) or (floats and _may_compare_nans(rows)):
             return super().unique_rows(rows, request)
-        values, inverse, counts = torch.unique(rows, True, True, True, 0)
-        copies_may_differ = rows.is_floating_point() and values.shape[0] < rows.shape[0]
-        if copies_may_differ or request.index or request.size is not None:
-            return with_rows(self, rows, self.unique(inverse, for_codes(request)), request)
-        return _native_runs(values, inverse, counts, request)
+        values, inverse, counts = _OPERATORS.unique_dim(rows, 0, True, True, True)
+        index = None
+        # Of rows that differ in the signs of zeros, torch keeps any one.
+        if request.index or (floats and values.numel() < rows.numel()):
+            numbers = inverse.tolist()
+            index = inverse.new_tensor([numbers.index(run) for run in range(len(values))])
+            values = take_rows(rows, index)
+        return _native_runs(values, inverse, counts, request, index if request.index else None)
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        if request.size is not None or not _torch_takes_rows(rows, True):
+        if not _torch_takes_rows(rows, True, request):
             return super().consecutive_rows(rows, request)
         return _native_consecutive(rows, 0, request)
 
 
-def _torch_takes_rows(rows: Tensor, consecutive: bool) -> bool:
-    count, width = rows.shape
-    return rows.is_cpu and torch_compares_rows_faster(count, width, consecutive)
+def _torch_takes_rows(rows: Tensor, consecutive: bool, request: RunRequest) -> bool:
+    if request.size is not None or not rows.is_cpu:
+        return False
+    count = rows.shape[0]
+    return torch_compares_rows_faster(count, rows.nbytes // count, consecutive)
+
+
+def _may_compare_nans(rows: Tensor) -> bool:
+    """torch's comparison of rows is then no order at all. It stops at the first difference."""
+    firsts = rows.select(1, 0).tolist()
+    if len(set(firsts)) == len(firsts):
+        return math.isnan(sum(firsts))
+    return math.isnan(rows.max())
 
 
 def _native_consecutive(keys: Tensor, dim: int | None, request: RunRequest) -> Runs:
-    values, inverse, counts = torch._VF.unique_consecutive(  # type: ignore[attr-defined]
+    values, inverse, counts = _OPERATORS.unique_consecutive(
         keys, request.inverse, request.counts or request.index, dim
     )
     index = counts.cumsum(0).sub_(counts) if request.index else None
@@ -156,11 +197,8 @@ def _torch_can_fill(output: Tensor | None, dtype: torch.dtype) -> bool:
     return output is None or (output.dtype is dtype and (output.ndim > 1 or output.is_contiguous()))
 
 
-def _torch_finds_exactly(keys: Tensor, request: RunRequest) -> bool:
-    """Whether `torch.unique` gives this result. With floats it may keep either zero."""
-    exact = not keys.is_floating_point() and keys.dtype not in WIDE_UNSIGNED
-    fits = keys.is_cpu or keys.numel() <= _LONGEST_DEVICE_ROW
-    return exact and fits and not request.index and request.size is None
+def _torch_takes_keys(keys: Tensor, request: RunRequest) -> bool:
+    return not request.index and request.size is None and torch_finds_exactly(keys, False, None)
 
 
 def _native_runs(

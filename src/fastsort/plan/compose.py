@@ -24,9 +24,11 @@ def compares_all_pairs(rows: int, width: int) -> bool:
     return rows <= ALL_PAIRS_ROWS and rows * rows * width <= ALL_PAIRS_BYTES
 
 
-def torch_compares_rows_faster(rows: int, width: int, consecutive: bool) -> bool:
+def torch_compares_rows_faster(rows: int, row_bytes: int, consecutive: bool) -> bool:
     """Whether torch's own CPU kernel wins. It costs a microsecond or two a row, and little a key.
 
     Timed on one AVX2 core.
     """
-    return rows <= 256 or width >= (512 if consecutive else 192)
+    if consecutive:  # It also compares and copies wide rows on all its threads.
+        return rows * (2048 - row_bytes) < 1 << 18
+    return rows * (row_bytes + (1 << 16)) < 3 << 20

@@ -9,36 +9,51 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastsort.memory import Sizes, allocate_on_cpu, contiguous_strides, memory_at
+
 Array: TypeAlias = NDArray[Any]
 
-
-class _Exported:
-    """`Tensor.numpy()` would leave the caller's storage unable to resize, for good."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        width = tensor.element_size()
-        self.owner = tensor
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (tensor.data_ptr(), False),
-            "typestr": f"=i{width}",
-            "shape": tuple(tensor.shape),
-            "strides": tuple(stride * width for stride in tensor.stride()),
-        }
+_SIGNED = {width: np.dtype(f"i{width}") for width in (1, 2, 4, 8)}
+UNSIGNED = {width: np.dtype(f"u{width}") for width in _SIGNED}
 
 
 def as_array(tensor: Tensor) -> Array:
-    """The memory of `tensor` as signed integers of the same width."""
-    if not tensor.numel():
-        # Its pointer is null, which older NumPy takes to mean a scalar.
-        return np.empty(tuple(tensor.shape), f"i{tensor.element_size()}")
-    return np.asarray(_Exported(tensor))
+    """The memory of `tensor` as signed integers of the same width.
+
+    `Tensor.numpy()` would leave the caller's storage unable to resize, for good.
+    """
+    width, address = tensor.itemsize, tensor.data_ptr()
+    if not address:
+        return np.empty(tensor.shape, _SIGNED[width])
+    memory = memory_at(address)
+    memory.owner = tensor
+    if tensor.is_contiguous():
+        return np.ndarray(tensor.shape, _SIGNED[width], memory)
+    strides = [stride * width for stride in tensor.stride()]
+    return np.ndarray(tensor.shape, _SIGNED[width], memory, 0, strides)
 
 
 def dense(array: Array) -> Array:
     """Contiguous and aligned, as `take` would otherwise copy the array again for every piece."""
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
-def new_vector(length: int, dtype: torch.dtype = torch.int64) -> Tensor:
-    return torch.empty(length, dtype=dtype, device="cpu")
+def take_rows(keys: Array, picks: Array, out: Array) -> None:
+    # The default mode checks bounds, and for that it writes through a buffer.
+    keys.take(picks, 0, out, "wrap")
+
+
+def lowest(array: Array) -> int:
+    """`array.min()`, less a microsecond of Python."""
+    return int(np.minimum.reduce(array, None))
+
+
+def highest(array: Array) -> int:
+    return int(np.maximum.reduce(array, None))
+
+
+def new_tensor(shape: Sizes, dtype: torch.dtype = torch.int64) -> tuple[Tensor, Array]:
+    """A contiguous output, and the array through which to write it."""
+    tensor = allocate_on_cpu(shape, (1,) if len(shape) == 1 else contiguous_strides(shape), dtype)
+    return tensor, as_array(tensor)

@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Backend, Call, Operation, Route, RunRequest, Runs
-from fastsort.backends.numpy import rows, runs
-from fastsort.backends.numpy.arrays import as_array, dense, new_vector
+from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
+from fastsort.backends.numpy import counting, rows, runs, slices
+from fastsort.backends.numpy.arrays import as_array, dense, new_tensor
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.packing import pack_one_word
-from fastsort.backends.numpy.words import extremes, stable_order
+from fastsort.backends.numpy.words import extremes
 from fastsort.plan import cpu
+from fastsort.plan.cpu_choice import numpy_wins
 
 
 class NumpyBackend(Backend):
@@ -23,15 +24,7 @@ class NumpyBackend(Backend):
     def refusal(self, device: torch.device) -> str | None:
         return None if device.type == "cpu" else "it sorts CPU tensors only: move input there"
 
-    def outruns_torch(
-        self,
-        operation: Operation,
-        keys: Tensor,
-        dim: int | None,
-        descending: bool = False,
-        indexed: bool = True,
-    ) -> bool:
-        return cpu.numpy_wins(operation, keys, dim, descending, indexed)
+    outruns_torch = staticmethod(numpy_wins)
 
     def describe(self, call: Call) -> Route:
         return cpu.route(call)
@@ -44,11 +37,9 @@ class NumpyBackend(Backend):
         values: Tensor | None,
         indices: Tensor | None,
     ) -> None:
-        bits, value_rows, index_rows = (
-            None if tensor is None else as_array(tensor).swapaxes(dim, -1)
-            for tensor in (keys, values, indices)
-        )
-        assert bits is not None
+        bits = as_array(keys).swapaxes(dim, -1)
+        value_rows = None if values is None else as_array(values).swapaxes(dim, -1)
+        index_rows = None if indices is None else as_array(indices).swapaxes(dim, -1)
         coder = Coder(keys.dtype, descending)
         rows.sort_last_axis(bits, coder, value_rows, index_rows, cpu.threads_for(bits.size))
 
@@ -56,36 +47,39 @@ class NumpyBackend(Backend):
         self, keys: Tensor, offsets: Tensor, descending: bool
     ) -> tuple[Tensor, Tensor]:
         bits = as_array(keys)
-        values, indices = new_vector(len(bits), keys.dtype), new_vector(len(bits))
-        rows.sort_segments(
-            bits,
-            as_array(offsets),
-            Coder(keys.dtype, descending),
-            as_array(values),
-            as_array(indices),
-            cpu.threads_for(len(bits)),
-        )
+        values, value_bits = new_tensor(bits.shape, keys.dtype)
+        indices, order = new_tensor(bits.shape)
+        coder, threads = Coder(keys.dtype, descending), cpu.threads_for(len(bits))
+        rows.sort_segments(bits, as_array(offsets), coder, value_bits, order, threads)
         return values, indices
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
-        bits = dense(as_array(keys))
-        positions = None if order is None else dense(as_array(order))
-        return runs.find_runs(bits, keys.dtype, positions, request, cpu.threads_for(len(bits)))
+        positions = None if order is None else as_array(order.long())
+        return runs.find_runs(dense(as_array(keys)), keys.dtype, positions, request)
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
-        bits, coder = dense(as_array(keys)), Coder(keys.dtype)
-        threads = cpu.threads_for(len(bits))
-        if not keys.is_floating_point():
-            low, high = extremes(runs.as_integers(bits, keys.dtype), threads)
+        bits, dtype = as_array(keys), keys.dtype
+        if dtype is torch.bool:
+            return counting.count_flags(bits, request)
+        bits, coder, threads = dense(bits), Coder(dtype), cpu.threads_for(len(bits))
+        if not dtype.is_floating_point:
+            low, high = extremes(counting.as_integers(bits, dtype), threads)
             if high - low < cpu.counting_bins(len(bits)):
-                return runs.count_keys(bits, keys.dtype, low, high, request, threads)
+                return counting.count_keys(bits, dtype, low, high, request)
         ascending, order = np.empty_like(bits), None
         if request.inverse or request.index:
-            order = stable_order(rows.encode(bits, coder, threads), len(bits), threads)
-            rows.write_sorted(bits, order, None, ascending, None, threads)
-        else:
-            rows.sort_last_axis(bits, coder, ascending, None, threads)
-        return runs.find_runs(ascending, keys.dtype, order, request, threads)
+            order = np.empty(len(bits), np.int64)
+        rows.sort_last_axis(bits, coder, ascending, order, threads)
+        return runs.find_runs(ascending, dtype, order, request)
+
+    def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        count, width = rows.shape
+        if not cpu.orders_rows_as_strings(count, width, rows.dtype):
+            return super().unique_rows(rows, request)
+        return slices.unique_rows(dense(as_array(rows)), rows.dtype, request)
+
+    def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        return slices.consecutive_rows(dense(as_array(rows)), rows.dtype, request)
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         word = pack_one_word(keys, descending, cpu.threads_for(len(keys[0])))

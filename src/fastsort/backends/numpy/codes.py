@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fastsort.backends.numpy.arrays import Array
+from fastsort.backends.numpy.arrays import UNSIGNED, Array, highest, lowest
 from fastsort.compose.keys import INFINITY_BITS
 
 
@@ -26,20 +26,31 @@ class Coder(NamedTuple):
         return ~code if self.descending else code
 
     @property
-    def _sign(self) -> int:
+    def sign(self) -> int:
         return -1 << (8 * self.dtype.itemsize - 1)
 
     @property
     def _integer_flip(self) -> int:
-        return (0 if self.dtype.is_signed else self._sign) ^ -self.descending
+        return (0 if self.dtype.is_signed else self.sign) ^ -self.descending
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not self.dtype.is_floating_point and not self._integer_flip
+
+    def has_special(self, bits: Array) -> bool:
+        """Whether floats hold a NaN or a negative zero, so that their bits do not say which tie."""
+        infinity, sign = INFINITY_BITS[self.dtype], self.sign
+        if highest(bits) > infinity or (low := lowest(bits)) == sign:
+            return True
+        return low < 0 and highest(bits.view(UNSIGNED[bits.itemsize])) > infinity - sign
 
     def encode(self, bits: Array, out: Array | None = None) -> Array:
         if not self.dtype.is_floating_point:
             return np.bitwise_xor(bits, self._integer_flip, out=out)
         infinity = INFINITY_BITS[self.dtype]
         negative = bits >> (8 * bits.itemsize - 1)
-        codes: Array = np.bitwise_and(bits, ~self._sign, out=out)
-        if codes.max() > infinity:
+        codes: Array = np.bitwise_and(bits, ~self.sign, out=out)
+        if highest(codes) > infinity:
             negative *= codes <= infinity
             np.minimum(codes, infinity + 1, out=codes)
         codes ^= negative
@@ -52,7 +63,7 @@ class Coder(NamedTuple):
             np.bitwise_xor(codes, self._integer_flip, out=out)
             return
         ascending = ~codes if self.descending else codes
-        np.bitwise_or(np.abs(ascending), ascending & self._sign, out=out)
+        np.bitwise_or(np.abs(ascending), ascending & self.sign, out=out)
 
     def restore(self, decoded: Array, bits: Array) -> None:
         """Give the zeros and NaNs of sorted, decoded rows the bits of those in the unsorted rows.
@@ -62,7 +73,7 @@ class Coder(NamedTuple):
         if not self.dtype.is_floating_point:
             return
         infinity = INFINITY_BITS[self.dtype]
-        if bits.min() == self._sign:
-            decoded[decoded == 0] = bits[bits & ~self._sign == 0]
+        if lowest(bits) == self.sign:
+            decoded[decoded == 0] = bits[bits & ~self.sign == 0]
         if decoded[:, 0 if self.descending else -1].max() > infinity:
-            decoded[decoded > infinity] = bits[bits & ~self._sign > infinity]
+            decoded[decoded > infinity] = bits[bits & ~self.sign > infinity]

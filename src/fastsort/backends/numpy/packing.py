@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastsort.backends.numpy.arrays import as_array, new_vector
+from fastsort.backends.numpy.arrays import as_array, new_tensor
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.rows import encode
 from fastsort.backends.numpy.threads import each_piece
@@ -28,8 +28,7 @@ def pack_one_word(
         used_bits += (high - low).bit_length()
         if used_bits > 64:
             return None
-    packed = new_vector(len(keys[0]), torch.uint64)
-    words = as_array(packed)
+    packed, words = new_tensor((keys[0].numel(),), torch.uint64)
 
     def join(piece: slice) -> None:
         words[piece] = 0

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
-from fastsort.backends.numpy.arrays import Array, dense
+from fastsort.backends.numpy.arrays import Array, dense, take_rows
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.threads import each_piece, pieces, share
 from fastsort.backends.numpy.words import FALLS, RISES, never, sort_rows, stable_order
@@ -19,19 +20,14 @@ def sort_last_axis(
     bits: Array, coder: Coder, values: Array | None, indices: Array | None, threads: int
 ) -> None:
     """Sort `bits` into one output or both."""
-    length = bits.shape[-1]
     blocks = _blocks(bits.shape)
     threads_each = max(1, threads // len(blocks))
-    row_starts = None
-    if indices is not None and bits[blocks[0]].ndim > 1:
-        row_starts = np.arange(0, bits[blocks[0]].size, length).repeat(length)
 
     def sort_block(block: Block) -> None:
         source = dense(bits[block]).reshape(-1)
         block_values = None if values is None else values[block]
         if indices is not None:
-            order = stable_order(encode(source, coder, threads_each), length, threads_each)
-            write_sorted(source, order, row_starts, block_values, indices[block], threads_each)
+            _sort_with_positions(source, coder, block_values, indices[block], threads_each)
         elif block_values is not None:
             _sort_values(source, coder, block_values, threads_each)
 
@@ -51,36 +47,39 @@ def _blocks(shape: tuple[int, ...]) -> list[Block]:
 
 
 def encode(bits: Array, coder: Coder, threads: int) -> Array:
-    """The codes of flat `bits`, in new memory."""
+    """The codes of flat `bits`, which may be `bits` itself."""
+    if coder.changes_nothing:
+        return bits
     codes = np.empty(len(bits), bits.dtype)
     each_piece(lambda piece: coder.encode(bits[piece], codes[piece]), len(bits), threads)
     return codes
 
 
-def write_sorted(
-    source: Array,
-    order: Array,
-    row_starts: Array | None,
-    values: Array | None,
-    indices: Array | None,
-    threads: int,
+def gather(source: Array, order: Array, values: Array, threads: int) -> None:
+    each_piece(lambda piece: take_rows(source, order[piece], values[piece]), len(order), threads)
+
+
+def _sort_with_positions(
+    source: Array, coder: Coder, values: Array | None, indices: Array, threads: int
 ) -> None:
-    """Fill one row of outputs, or with `row_starts` a block of rows, in the flat `order`."""
+    length = indices.shape[-1]
+    # The words are then sorted where the indices will be, with no memory of their own.
+    direct = indices.itemsize == 8 and indices.flags.c_contiguous
+    order = indices.reshape(-1) if direct else np.empty(len(source), np.int64)
+    stable_order(encode(source, coder, threads), length, order, threads)
+    if values is not None and values.ndim == 1:
+        gather(source, order, values, threads)
+    elif values is not None:
+        take_rows(source, order.reshape(values.shape), values)
+    if len(order) > length:
+        order -= _row_starts(length, cpu.PIECE_KEYS)[: len(order)]
+    if not direct:
+        indices[...] = order.reshape(indices.shape)
 
-    def write(piece: slice) -> None:
-        if indices is not None:
-            indices[piece] = order[piece]
-        if values is not None:
-            # The default mode checks bounds, and for that it writes through a buffer.
-            source.take(order[piece], out=values[piece], mode="wrap")
 
-    if row_starts is None:
-        each_piece(write, len(order), threads)
-        return
-    if values is not None:
-        source.take(order.reshape(values.shape), out=values, mode="wrap")
-    if indices is not None:
-        indices[...] = (order - row_starts[: len(order)]).reshape(indices.shape)
+@lru_cache(4)
+def _row_starts(length: int, keys: int) -> Array:
+    return np.arange(0, keys, length).repeat(length)
 
 
 def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> None:
@@ -93,7 +92,7 @@ def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> No
         codes = codes.reshape(rows)[:, ::-1].flatten()
     else:
         # Few CPUs have a vectorised sort of anything narrower than 32 bits.
-        codes = codes.astype(f"i{max(4, source.itemsize)}", copy=False)
+        codes = codes.astype(f"i{max(4, source.itemsize)}", copy=codes is source)
         sort_rows(codes.reshape(rows), threads)
         codes = codes.astype(source.dtype, copy=False)
     direct = values.flags.c_contiguous
@@ -122,8 +121,8 @@ def sort_segments(
         span = slice(batch[0], batch[-1])
         source = dense(bits[span])
         groups = np.arange(len(batch) - 1).repeat(np.diff(batch)) if len(batch) > 2 else None
-        order = stable_order(encode(source, coder, threads), len(source), threads, groups)
-        write_sorted(source, order, None, values[span], indices[span], threads)
+        stable_order(encode(source, coder, threads), len(source), indices[span], threads, groups)
+        gather(source, indices[span], values[span], threads)
         indices[span] += batch[0]
 
     # A segment longer than a thread's fair share would keep the other threads waiting.

@@ -1,143 +1,116 @@
-"""Distinct keys: from the runs of equal neighbours, or by counting."""
+"""The outputs of `unique`, from the runs of equal neighbours."""
 
 from __future__ import annotations
 
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from fastsort.backends.base import RunRequest, Runs
-from fastsort.backends.numpy.arrays import Array, as_array, new_vector
+from fastsort.backends.numpy.arrays import UNSIGNED, Array, new_tensor, take_rows
 from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.threads import each_piece, pieces, share
+from fastsort.backends.numpy.threads import pieces, share
+from fastsort.memory import Sizes
 from fastsort.plan import cpu
 
+_NO_OUTPUT = (None, None)
 
-def find_runs(
-    bits: Array, dtype: torch.dtype, order: Array | None, request: RunRequest, threads: int
-) -> Runs:
+
+def find_runs(bits: Array, dtype: torch.dtype, order: Array | None, request: RunRequest) -> Runs:
     """The runs in flat `bits`. `order` gives each key's input position; None is the identity."""
-    coder, threads = Coder(dtype), min(threads, cpu.pass_threads(len(bits)))
     is_head = np.empty(len(bits), np.bool_)
     is_head[0] = True
 
-    def flag(piece: slice) -> int:
-        start = max(piece.start, 1)
-        keys, flags = bits[start - 1 : piece.stop], is_head[start : piece.stop]
-        codes = keys if coder.nan is None else coder.encode(keys)
-        np.not_equal(codes[1:], codes[:-1], out=flags)
-        if coder.nan is not None:
-            flags |= codes[1:] == coder.nan
-        return int(np.count_nonzero(is_head[piece]))
+    def flag(piece: slice) -> None:
+        keys, flags = bits[piece.start : piece.stop + 1], is_head[1:][piece]
+        if dtype.is_floating_point and (coder := Coder(dtype)).has_special(keys):
+            codes = coder.encode(keys)
+            np.logical_or(codes[1:] != codes[:-1], codes[1:] == coder.nan, out=flags)
+        else:
+            np.not_equal(keys[1:], keys[:-1], out=flags)
 
-    parts = pieces(len(bits), 4 * cpu.PIECE_KEYS)
-    *earlier_runs, total = accumulate(share(flag, parts, threads), initial=0)
-    runs = _allocate(total, len(bits), dtype, request)
-    values, inverse, counts, index = (None if out is None else as_array(out) for out in runs[:4])
-    assert values is not None
-    kept = min(total, len(values))
-    # One start more than is kept, as it ends the last kept run.
-    starts = np.empty(kept + 1 if request.counts else 0, np.int64)
-    starts[kept:] = len(bits)
-
-    def write(task: tuple[slice, int]) -> None:
-        piece, earlier = task
-        heads = np.flatnonzero(is_head[piece])
-        if inverse is not None:
-            numbers = _run_numbers(is_head[piece], heads, earlier)
-            inverse[piece if order is None else order[piece]] = numbers
-        heads += piece.start
-        start_slots = starts[earlier : earlier + len(heads)]
-        start_slots[...] = heads[: len(start_slots)]
-        heads = heads[: max(0, kept - earlier)]
-        slots = slice(earlier, earlier + len(heads))
-        bits.take(heads, out=values[slots], mode="wrap")
-        if index is not None:
-            index[slots] = heads if order is None else order.take(heads)
-
-    share(write, list(zip(parts, earlier_runs, strict=True)), threads)
-    if counts is not None:
-        np.subtract(starts[1:], starts[:-1], out=counts[:kept])
-    return runs
+    share(flag, pieces(len(bits) - 1, cpu.RUN_PIECE_KEYS), cpu.pass_threads(len(bits)))
+    return write_runs(is_head, bits, dtype, order, request)
 
 
-def _run_numbers(is_head: Array, heads: Array, earlier: int) -> Array:
-    if len(heads) * 16 < len(is_head):
-        lengths = np.diff(heads, prepend=0, append=len(is_head))
-        return np.arange(earlier - 1, earlier + len(heads)).repeat(lengths)
-    numbers = is_head.astype(np.int64)
-    numbers[0] += earlier - 1
-    return np.cumsum(numbers, out=numbers)
-
-
-def count_keys(
-    bits: Array, dtype: torch.dtype, low: int, high: int, request: RunRequest, threads: int
+def write_runs(
+    is_head: Array, keys: Array, dtype: torch.dtype, order: Array | None, request: RunRequest
 ) -> Runs:
-    """The distinct integers in flat `bits`, whose values run from `low` to `high`, with no sort."""
-    bins, threads = high - low + 1, min(threads, cpu.pass_threads(len(bits)))
-    keys = as_integers(bits, dtype)
-    # Each piece clears and adds a histogram, which must cost less than counting does.
-    step = max(cpu.PIECE_KEYS, 4 * bins)
+    """The runs that start where `is_head` says. Flat `keys` lie in the order of the runs; the rows
+    of a matrix lie as in the input."""
+    parts = pieces(len(keys), cpu.RUN_PIECE_KEYS)
+    earlier_runs = list(accumulate([int(np.count_nonzero(is_head[p])) for p in parts], initial=0))
+    runs, (values, inverse, counts, index) = allocate(earlier_runs[-1], keys.shape, dtype, request)
 
-    def bin_numbers(piece: slice) -> Array:
-        numbers = keys[piece].astype(np.int64)
-        if low:
-            numbers -= np.array(low, keys.dtype).astype(np.int64)
-        return numbers
+    def write(number: int) -> int:
+        """Returns how many keys of the piece belong to a run that began before it."""
+        piece, earlier = parts[number], earlier_runs[number]
+        flags = is_head[piece]
+        heads = flags.nonzero()[0]
+        if inverse is not None and order is None:
+            _number_runs(flags, heads, earlier, inverse[piece])
+        elif inverse is not None and order is not None:
+            inverse[order[piece]] = _number_runs(flags, heads, earlier, None)
+        kept = heads[: max(0, len(values) - earlier)]
+        slots = slice(earlier, earlier + len(kept))
+        if counts is not None and len(kept):
+            np.subtract(kept[1:], kept[:-1], out=counts[slots][:-1])
+            end = heads[len(kept)] if len(kept) < len(heads) else len(flags)
+            counts[slots.stop - 1] = end - kept[-1]
+        if index is not None and order is None:
+            np.add(kept, piece.start, out=index[slots])
+        elif index is not None and order is not None:
+            order[piece].take(kept, out=index[slots], mode="wrap")
+        if order is None or keys.ndim == 1:
+            take_rows(keys[piece], kept, values[slots])
+        else:
+            take_rows(keys, order[piece].take(kept), values[slots])
+        return int(heads[0]) if len(heads) else len(flags)
 
-    def tally(stretch: slice) -> tuple[Array, Array]:
-        tallies = np.zeros(bins, np.int64)
-        firsts = np.full(bins if request.index else 0, len(keys))
-        for start in range(stretch.start, stretch.stop, step):
-            numbers = bin_numbers(slice(start, min(start + step, stretch.stop)))
-            found = np.bincount(numbers, minlength=bins)
-            if request.index and found[tallies == 0].any():
-                np.minimum.at(firsts, numbers, np.arange(start, start + len(numbers)))
-            tallies += found
-        return tallies, firsts
-
-    stretches = pieces(len(keys), max(step, -(-len(keys) // threads)))
-    all_tallies, all_firsts = zip(*share(tally, stretches, threads), strict=True)
-    tallies = np.add.reduce(all_tallies)
-    present = np.flatnonzero(tallies)
-    runs = _allocate(len(present), len(keys), dtype, request)
-    kept = present[: len(runs.values)]
-    as_array(runs.values)[: len(kept)] = kept.astype(keys.dtype) + np.array(low, keys.dtype)
-    if runs.counts is not None:
-        as_array(runs.counts)[: len(kept)] = tallies[kept]
-    if runs.index is not None:
-        as_array(runs.index)[: len(kept)] = np.minimum.reduce(all_firsts)[kept]
-    if runs.inverse is not None:
-        inverse, places = as_array(runs.inverse), np.empty(bins, np.int64)
-        places[present] = np.arange(len(present))
-        each_piece(
-            lambda piece: places.take(bin_numbers(piece), out=inverse[piece], mode="wrap"),
-            len(keys),
-            threads,
-        )
+    continued = share(write, range(len(parts)), cpu.pass_threads(keys.size))
+    if counts is not None:
+        for earlier, extra in zip(earlier_runs[1:], continued[1:], strict=False):
+            counts[earlier - 1 : earlier] += extra
     return runs
 
 
-def as_integers(bits: Array, dtype: torch.dtype) -> Array:
-    return bits if dtype.is_signed else bits.view(f"u{bits.itemsize}")
+def _number_runs(is_head: Array, heads: Array, earlier: int, out: Array | None) -> Array:
+    """The number of each key's run, after `earlier` runs."""
+    if len(heads) == len(is_head):
+        return np.add(heads, earlier, out=out)
+    numbers = np.empty(len(is_head), np.int64) if out is None else out
+    numbers[...] = is_head
+    numbers[0] += earlier - 1
+    return np.add.accumulate(numbers, out=numbers)
 
 
-def _allocate(total: int, length: int, dtype: torch.dtype, request: RunRequest) -> Runs:
-    """Outputs for `total` runs among `length` keys, with the padding written."""
-    size = total if request.size is None else request.size
+def allocate(
+    total: int, shape: Sizes, dtype: torch.dtype, request: RunRequest
+) -> tuple[Runs, tuple[Any, ...]]:
+    """Outputs for `total` runs among keys of `shape`, with the padding written. Then arrays for the
+    values, inverse, counts and index, without the padding; None for those that are not wanted."""
+    wants_inverse, wants_counts, wants_index, size, fill = request
+    length = (total if size is None else size,)
+    values, value_bits = new_tensor(length + shape[1:], dtype)
+    inverse, inverse_array = new_tensor(shape[:1]) if wants_inverse else _NO_OUTPUT
+    counts, count_array = new_tensor(length) if wants_counts else _NO_OUTPUT
+    index, index_array = new_tensor(length) if wants_index else _NO_OUTPUT
+    if size is None:
+        arrays = (value_bits, inverse_array, count_array, index_array)
+        return Runs(values, inverse, counts, index, None), arrays
 
-    def padded(dtype: torch.dtype, fill: int) -> Tensor:
-        output = new_vector(size, dtype)
-        if size > total:
-            as_array(output).view(f"u{dtype.itemsize}")[total:] = fill
-        return output
+    def pad(array: Array | None, bits: int) -> Array | None:
+        if array is None:
+            return None
+        array.view(UNSIGNED[array.itemsize])[total:] = bits
+        return array[:total]
 
-    return Runs(
-        padded(dtype, request.fill),
-        new_vector(length) if request.inverse else None,
-        padded(torch.int64, 0) if request.counts else None,
-        padded(torch.int64, 2**64 - 1) if request.index else None,
-        None if request.size is None else torch.tensor(total, device="cpu"),
+    runs = Runs(values, inverse, counts, index, torch.tensor(total, device="cpu"))
+    return runs, (
+        pad(value_bits, fill),
+        inverse_array,
+        pad(count_array, 0),
+        pad(index_array, 2**64 - 1),
     )

@@ -17,11 +17,15 @@ Result = TypeVar("Result")
 def pieces(length: int, step: int | None = None) -> list[slice]:
     """`range(length)` in slices whose temporaries stay in a core's cache."""
     step = step or cpu.PIECE_KEYS
+    if 0 < length <= step:
+        return [slice(0, length)]
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def each_piece(work: Callable[[slice], Result], length: int, threads: int) -> list[Result]:
     """One light pass over `range(length)`, on as many of `threads` as such a pass repays."""
+    if 0 < length <= cpu.PIECE_KEYS:
+        return [work(slice(0, length))]
     return share(work, pieces(length), min(threads, cpu.pass_threads(length)))
 
 
@@ -31,7 +35,7 @@ def share(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -
     No thread outlives the call, so a later fork inherits nothing that could block it.
     """
     if threads < 2 or len(tasks) < 2:
-        return [work(task) for task in tasks]
+        return list(map(work, tasks))
     waiting = deque(enumerate(tasks))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsort.backends.numpy.arrays import Array
+from fastsort.backends.numpy.arrays import UNSIGNED, Array, highest, lowest
 from fastsort.backends.numpy.threads import each_piece, share
 from fastsort.plan import cpu
 
@@ -38,9 +38,8 @@ class _Layout(NamedTuple):
 def sort_rows(rows: Array, threads: int) -> None:
     """Sort each row of a contiguous matrix in place. Only a lone row uses threads."""
     count, length = rows.shape
-    threads = min(threads, cpu.split_threads(length))
-    if length in _NETWORKS and count > 1:
-        # NumPy's cost per row would outweigh the comparisons.
+    threads = min(threads, cpu.threads_for(length))
+    if 1 < length <= cpu.LONGEST_NETWORK and count > 1:
         columns = list(rows.T)
         for left, right in _NETWORKS[length]:
             pair = columns[left], columns[right]
@@ -69,39 +68,53 @@ def _sort_in_parts(row: Array, threads: int) -> None:
 
 
 def extremes(codes: Array, threads: int) -> tuple[int, int]:
-    found = each_piece(
-        lambda piece: (int(codes[piece].min()), int(codes[piece].max())),
-        len(codes),
-        threads,
-    )
-    return min(low for low, _ in found), max(high for _, high in found)
+    found = each_piece(lambda p: (lowest(codes[p]), highest(codes[p])), len(codes), threads)
+    lows, highs = zip(*found, strict=True)
+    return min(lows), max(highs)
 
 
-def stable_order(codes: Array, length: int, threads: int, groups: Array | None = None) -> Array:
-    """The positions in flat `codes` that sort each stretch of `length` stably.
+def stable_order(
+    codes: Array, length: int, order: Array, threads: int, groups: Array | None = None
+) -> Array:
+    """Fill int64 `order` with the positions in flat `codes` that sort each stretch of `length`.
 
     With `groups`, which are int64 and never fall, keys also stay within their group.
     """
     if never(FALLS, codes, length, groups):
-        return np.arange(len(codes))
-    # Bytes tie so often that sorting them is quicker than turning their runs round.
-    if groups is None and codes.itemsize > 1 and never(RISES, codes, length):
-        return _reversed_but_for_ties(codes, length)
-    layout = _choose_layout(codes, groups, threads)
+        positions = _positions(cpu.PIECE_KEYS, False)
+        each_piece(
+            lambda p: np.add(positions[: p.stop - p.start], p.start, out=order[p]),
+            len(order),
+            threads,
+        )
+    elif groups is None and never(RISES, codes, length) and _seldom_tie(codes):
+        _reverse_but_for_ties(codes, length, order)
+    else:
+        _sort_words(codes, length, order, threads, groups)
+    return order
+
+
+def _sort_words(
+    codes: Array, length: int, order: Array, threads: int, groups: Array | None
+) -> None:
+    low, high = extremes(codes, threads)
+    layout = _choose_layout(low, high, len(codes), groups)
     if layout is None:
-        return _order_by_merging(codes, length, groups)
-    words = _pack(codes, groups, layout, threads)
+        order[...] = _order_by_merging(codes, length, groups)
+        return
+    if layout.dropped_bits and _seems_narrow_but_for_sentinels(codes, low, high, layout):
+        low, high = _drawn_in(codes, low, high, threads)
+        tight = _choose_layout(low, high, len(codes), groups)
+        if tight and not tight.dropped_bits:
+            codes, layout = codes.clip(low, high), tight
+    words = np.empty(len(codes), np.int32) if layout.narrow else order
+    _pack(codes, groups, layout, words, threads)
     sort_rows((words if layout.narrow else words.view(np.float64)).reshape(-1, length), threads)
     tied = _tied_with_next(words, length, layout, threads) if layout.dropped_bits else None
     mask = (1 << layout.position_bits) - 1
-    each_piece(
-        lambda piece: np.bitwise_and(words[piece], mask, out=words[piece]),
-        len(words),
-        threads,
-    )
+    each_piece(lambda p: np.bitwise_and(words[p], mask, out=order[p]), len(words), threads)
     if tied is not None:
-        _settle_ties(words, tied, codes, layout.dropped_bits, threads)
-    return words
+        _settle_ties(order, tied, codes, layout.dropped_bits, threads)
 
 
 def never(step: np.ufunc, codes: Array, length: int, groups: Array | None = None) -> bool:
@@ -118,9 +131,14 @@ def never(step: np.ufunc, codes: Array, length: int, groups: Array | None = None
     return True
 
 
-def _reversed_but_for_ties(codes: Array, length: int) -> Array:
+def _seldom_tie(codes: Array) -> bool:
+    """Otherwise sorting is quicker than turning the runs of ties round."""
+    return 4 * int(np.count_nonzero(codes[1:] == codes[:-1])) < len(codes)
+
+
+def _reverse_but_for_ties(codes: Array, length: int, order: Array) -> None:
     """The stable order of rows that never rise."""
-    order = np.arange(len(codes)).reshape(-1, length)[:, ::-1].flatten()
+    order.reshape(-1, length)[...] = np.arange(len(codes)).reshape(-1, length)[:, ::-1]
     ascending = codes.take(order)
     tied = np.append(ascending[1:] == ascending[:-1], False)
     tied[length - 1 :: length] = False
@@ -131,7 +149,6 @@ def _reversed_but_for_ties(codes: Array, length: int) -> Array:
         lengths = np.diff(starts, append=len(members))
         mirrors = (2 * members.take(starts) + lengths - 1).repeat(lengths)
         order[members] = order.take(mirrors - members)
-    return order
 
 
 def _members_of_runs(tied: Array) -> tuple[Array, Array]:
@@ -141,10 +158,29 @@ def _members_of_runs(tied: Array) -> tuple[Array, Array]:
     return members, ~continues.take(members)
 
 
-def _choose_layout(codes: Array, groups: Array | None, threads: int) -> _Layout | None:
+def _seems_narrow_but_for_sentinels(codes: Array, low: int, high: int, layout: _Layout) -> bool:
+    inner = [code for code in codes[:: len(codes) // 16 | 1].tolist() if low < code < high]
+    return bool(inner) and (max(inner) - min(inner)).bit_length() < layout.code_bits - 1
+
+
+def _drawn_in(codes: Array, low: int, high: int, threads: int) -> tuple[int, int]:
+    """Places for the lowest and the highest code right beside the others, of which there is one."""
+    unsigned, modulus = UNSIGNED[codes.itemsize], 1 << 8 * codes.itemsize
+
+    def gaps(piece: slice) -> tuple[int, int]:
+        # The differences wrap around, so the least gap comes out highest and no gap as zero.
+        above_low, below_high = low - codes[piece], codes[piece] - high
+        return modulus - highest(above_low.view(unsigned)), modulus - highest(
+            below_high.view(unsigned)
+        )
+
+    low_gaps, high_gaps = zip(*each_piece(gaps, len(codes), threads), strict=True)
+    return low + min(low_gaps) - 1, high - min(high_gaps) + 1
+
+
+def _choose_layout(low: int, high: int, count: int, groups: Array | None) -> _Layout | None:
     """None where positions and groups leave too little room for the codes."""
-    low, high = extremes(codes, threads)
-    position_bits = (len(codes) - 1).bit_length()
+    position_bits = (count - 1).bit_length()
     taken = position_bits + (0 if groups is None else int(groups[-1]).bit_length())
     if taken > WIDE_BITS - 2:
         return None
@@ -162,18 +198,18 @@ def _positions(count: int, narrow: bool) -> Array:
     return np.arange(count, dtype=np.int32 if narrow else np.int64)
 
 
-def _pack(codes: Array, groups: Array | None, layout: _Layout, threads: int) -> Array:
+def _pack(codes: Array, groups: Array | None, layout: _Layout, words: Array, threads: int) -> None:
     positions = _positions(cpu.PIECE_KEYS, layout.narrow)
-    words = np.empty(len(codes), positions.dtype)
     origin = (0 if layout.narrow else _WIDE_BIAS) - (layout.base << layout.position_bits)
     half = 1 << (8 * words.itemsize - 1)
 
     def pack(piece: slice) -> None:
         # Steps on the way may wrap around; the finished word fits.
         part = words[piece]
-        part[...] = codes[piece]
-        if layout.dropped_bits:
-            part >>= layout.dropped_bits
+        if layout.dropped_bits or codes.dtype == words.dtype:
+            np.right_shift(codes[piece], layout.dropped_bits, out=part)
+        else:
+            part[...] = codes[piece]
         if groups is not None:
             part += groups[piece] << layout.code_bits
         part <<= layout.position_bits
@@ -181,7 +217,6 @@ def _pack(codes: Array, groups: Array | None, layout: _Layout, threads: int) -> 
         part += (origin + piece.start + half) % (2 * half) - half
 
     each_piece(pack, len(codes), threads)
-    return words
 
 
 def _tied_with_next(words: Array, length: int, layout: _Layout, threads: int) -> Array:
@@ -200,7 +235,11 @@ def _settle_ties(order: Array, tied: Array, codes: Array, dropped_bits: int, thr
     """Reorder each run of tied words by the bits that their words had no room for."""
 
     def misordered(piece: slice) -> bool:
-        ties = np.flatnonzero(tied[piece])
+        flags = tied[piece]
+        if 4 * np.count_nonzero(flags) > len(flags):
+            ascending = codes.take(order[piece.start : piece.stop + 1])
+            return bool(((ascending[:-1] > ascending[1:]) & flags).any())
+        ties = flags.nonzero()[0]
         return bool(
             (codes.take(order[piece].take(ties)) > codes.take(order[1:][piece].take(ties))).any()
         )
@@ -213,7 +252,8 @@ def _settle_ties(order: Array, tied: Array, codes: Array, dropped_bits: int, thr
     positions = order.take(members)
     remainders = codes.take(positions)
     remainders &= (1 << dropped_bits) - 1
-    order[members] = positions.take(stable_order(remainders, len(members), threads, groups))
+    within = stable_order(remainders, len(members), np.empty_like(positions), threads, groups)
+    order[members] = positions.take(within)
 
 
 def _order_by_merging(codes: Array, length: int, groups: Array | None) -> Array:

@@ -1,0 +1,87 @@
+"""The distinct rows of a matrix of few or wide rows, read no further than tells them apart."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from fastsort.backends.base import RunRequest, Runs
+from fastsort.backends.numpy.arrays import Array
+from fastsort.backends.numpy.codes import Coder
+from fastsort.backends.numpy.runs import write_runs
+from fastsort.backends.numpy.threads import pieces
+from fastsort.plan import cpu
+
+
+def unique_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
+    """Order by ever more leading columns, until the rows that tie on those tie on all."""
+    coder, columns = Coder(dtype), cpu.LEADING_COLUMNS
+    is_head = np.empty(len(rows), np.bool_)
+    is_head[0] = True
+    while True:
+        texts = _as_texts(rows[:, :columns], coder)
+        order = texts.argsort(kind="stable")
+        texts = texts.take(order)
+        is_head[1:] = texts[1:] != texts[:-1]
+        if _settle_ties(rows, coder, order, is_head):
+            return write_runs(is_head, rows, dtype, order, request)
+        columns *= cpu.LEADING_COLUMNS
+
+
+def consecutive_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
+    """The runs of equal neighbouring rows."""
+    coder, leading = Coder(dtype), rows[:, : cpu.LEADING_COLUMNS]
+    is_head = np.empty(len(rows), np.bool_)
+    is_head[0] = True
+    for piece in pieces(len(rows) - 1, max(1, cpu.PIECE_KEYS // leading.shape[1])):
+        is_head[1:][piece] = _compare(leading[piece], leading[1:][piece], coder)[1]
+    if rows.shape[1] > cpu.LEADING_COLUMNS:
+        _settle_ties(rows, coder, np.arange(len(rows)), is_head)
+    return write_runs(is_head, rows, dtype, None, request)
+
+
+def _as_texts(rows: Array, coder: Coder) -> Array:
+    """For each row, one byte string that orders and ties as the row does."""
+    codes = rows if coder.changes_nothing else coder.encode(rows)
+    big_endian = (codes ^ coder.sign).byteswap(True)
+    return big_endian.view((np.void, rows.shape[1] * rows.itemsize))[:, 0]
+
+
+def _settle_ties(rows: Array, coder: Coder, order: Array, is_head: Array) -> bool:
+    """Compare each row that is not yet a head, whole, with the one before it in `order`.
+
+    Flags those that are not equal. Returns whether all the pairs tie.
+    """
+    if np.count_nonzero(is_head) == len(is_head):
+        return True
+    tied, width, all_tie = (~is_head).nonzero()[0], rows.shape[1], True
+    for batch in pieces(len(tied), max(1, cpu.PIECE_KEYS // width)):
+        places = tied[batch]
+        ours, theirs = _pick(rows, order.take(places - 1)), _pick(rows, order.take(places))
+        for columns in pieces(width, cpu.RUN_PIECE_KEYS):
+            differ, unequal = _compare(ours[:, columns], theirs[:, columns], coder)
+            is_head[places] |= unequal
+            if differ:
+                all_tie = False
+                break
+    return all_tie
+
+
+def _pick(rows: Array, picks: Array) -> Array:
+    return rows[picks[0], None] if len(picks) == 1 else rows.take(picks, 0)
+
+
+def _compare(ours: Array, theirs: Array, coder: Coder) -> tuple[bool, Array | bool]:
+    """Whether any pair of rows fails to tie, and which pairs are not equal.
+
+    Rows that hold NaNs can tie, but are never equal.
+    """
+    changes = ours != theirs
+    differ = bool(np.count_nonzero(changes))
+    if coder.nan is not None and (
+        coder.has_special(ours) or (differ and coder.has_special(theirs))
+    ):
+        codes = coder.encode(ours)
+        changes = codes != coder.encode(theirs)
+        return bool(changes.any()), (changes | (codes == coder.nan)).any(1)
+    return differ, differ and changes.any(1)
