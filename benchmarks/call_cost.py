@@ -38,10 +38,20 @@ def serve_the_cpu_as_a_gpu():
     torch._C._cuda_getCurrentRawStream = lambda device: 0
     hosts.allocate_on_gpu = memory.allocate_on_cpu
     dispatch._first_able = lambda device: (backend, [])
+    torch.Tensor.is_cpu = torch.Tensor.is_cuda  # False, for the cost of asking.
+    return backend
 
 
-def microseconds(call):
-    return min(timeit.repeat(call, timer=time.thread_time, number=1000, repeat=40)) * 1000
+def microseconds(call, backend):
+    # A new launcher for each run keeps its list of launches short.
+    return (
+        min(
+            timeit.repeat(
+                call, backend._launcher.cache_clear, timer=time.thread_time, number=1000, repeat=40
+            )
+        )
+        * 1000
+    )
 
 
 def import_milliseconds():
@@ -67,12 +77,16 @@ def main():
         "unique, size=": lambda: fastsort.unique(keys, size=100),
         "unique_consecutive, size=": lambda: fastsort.unique_consecutive(keys, size=100),
     }
-    serve_the_cpu_as_a_gpu()
+    backend = serve_the_cpu_as_a_gpu()
+
+    def report(name, call):
+        print(f"{name:<28}{microseconds(call, backend):6.1f} us")
+
     for name, call in calls.items():
-        print(f"{name:<28}{microseconds(call):6.1f} us")
+        report(name, call)
     with fastsort.patch("cpu"):
-        print(f"{'patched torch.sort':<28}{microseconds(lambda: torch.sort(keys)):6.1f} us")
-    print(f"{'one torch.empty_like':<28}{microseconds(lambda: torch.empty_like(keys)):6.1f} us")
+        report("patched torch.sort", lambda: torch.sort(keys))
+    report("one torch.empty_like", lambda: torch.empty_like(keys))
     print(f"{'import fastsort':<28}{import_milliseconds():6.1f} ms")
 
 

@@ -3,10 +3,12 @@
     python benchmarks/cpu_sweep.py [--seed N] [--seconds S] [--threads N]
 
 Each figure is torch's least time over fastsort's, from interleaved calls. With more than one thread
-that is wall time, so use a quiet machine.
+that is wall time, so use a quiet machine. Small cases take turns among several inputs, as a CPU
+learns the branches of a short input that is sorted again and again.
 """
 
 import argparse
+import itertools
 import math
 import random
 import statistics
@@ -22,6 +24,7 @@ from fastsort.bench import environment, inputs
 
 FLOOR = 0.9
 FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000
+KEYS_IN_TURN = 200_000
 # torch has no answer for long vectors of the wider unsigned types.
 DTYPES = [dtype for dtype in inputs.DTYPES.values() if dtype.is_signed or dtype.itemsize == 1]
 FUNCTIONS = {"sort": 6, "argsort": 2, "unique": 3, "unique_consecutive": 1}
@@ -31,23 +34,23 @@ UNIQUE_FLAGS = ("return_inverse", "return_counts")
 
 class Case(NamedTuple):
     function: str
-    keys: torch.Tensor
+    inputs: list[torch.Tensor]
     options: dict
     distribution: str = "random"
 
     @property
     def family(self) -> str:
-        if self.function.startswith("unique") and "dim" in self.options:
-            return "unique and unique_consecutive with dim"
         if self.function == "unique_consecutive":
             return self.function
-        kind = "random" if self.distribution == "random" else "patterned"
-        return f"sort, argsort and unique, {kind} keys"
+        if self.function == "unique" and "dim" in self.options:
+            return "unique with dim"
+        name = "unique" if self.function == "unique" else "sort and argsort"
+        return f"{name}, {'random' if self.distribution == 'random' else 'patterned'} keys"
 
     def __str__(self) -> str:
-        shape = " x ".join(f"{size:,}" for size in self.keys.shape)
+        shape = " x ".join(f"{size:,}" for size in self.inputs[0].shape)
         options = "".join(f", {name}={value}" for name, value in self.options.items())
-        dtype = inputs.dtype_name(self.keys.dtype)
+        dtype = inputs.dtype_name(self.inputs[0].dtype)
         return f"{self.function}({shape} {self.distribution} {dtype}{options})"
 
 
@@ -104,7 +107,7 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
     if function.startswith("unique"):
         options = {name: True for name in UNIQUE_FLAGS if choose.random() < 0.5}
         # torch takes seconds over many rows.
-        along_dim = matrix[0] <= 20_000 and choose.random() < 0.2
+        along_dim = matrix[0] <= 20_000 and choose.random() < 0.3
         shape, options = (matrix, options | {"dim": 0}) if along_dim else ((count,), options)
     else:
         layouts = (((count,), {}), (matrix, {}), (matrix[::-1], {"dim": 0}))
@@ -112,7 +115,8 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
         if choose.random() < 0.5:
             options["descending"] = True
     distribution = "random" if choose.random() < 0.3 else choose.choice(list(DISTRIBUTIONS))
-    keys = DISTRIBUTIONS[distribution](shape, choose.choice(DTYPES), generator).view(shape)
+    draw = partial(DISTRIBUTIONS[distribution], shape, choose.choice(DTYPES), generator)
+    keys = [draw().view(shape) for _ in range(KEYS_IN_TURN // count | 1)]
     return Case(function, keys, options, distribution)
 
 
@@ -127,14 +131,15 @@ def seconds_of(call: Callable[[], object]) -> float:
 def measure(case: Case, seconds: float) -> Result:
     function = getattr(fastsort, case.function)
     stable = {"stable": True} if case.function.endswith("sort") else {}
-    ours = partial(function, case.keys, **case.options)
-    theirs = partial(getattr(torch, case.function), case.keys, **case.options, **stable)
-    torch.testing.assert_close(ours(), theirs(), rtol=0, atol=0)
+    ours = partial(function, **case.options)
+    theirs = partial(getattr(torch, case.function), **case.options, **stable)
+    torch.testing.assert_close(ours(case.inputs[0]), theirs(case.inputs[0]), rtol=0, atol=0)
     our_times, their_times = [], []
+    turns = itertools.cycle(case.inputs)
     while len(our_times) < 3 or sum(our_times) + sum(their_times) < seconds:
-        our_times.append(seconds_of(ours))
-        their_times.append(seconds_of(theirs))
-    backend = fastsort.explain(function, case.keys, **case.options).backend
+        our_times.append(seconds_of(partial(ours, next(turns))))
+        their_times.append(seconds_of(partial(theirs, next(turns))))
+    backend = fastsort.explain(function, case.inputs[0], **case.options).backend
     return Result(min(their_times) / min(our_times), min(our_times), backend, case)
 
 
@@ -143,10 +148,10 @@ def print_headlines(generator: torch.Generator) -> None:
     logits = inputs.random((32, 128_256), torch.float32, generator)
     points = inputs.below(100, (200_000, 3), torch.int64, generator)
     for target, case in (
-        (4, Case("sort", scores, {})),
-        (4, Case("sort", logits, {})),
-        (5, Case("unique", scores, {})),
-        (10, Case("unique", points, {"dim": 0})),
+        (4, Case("sort", [scores], {})),
+        (4, Case("sort", [logits], {})),
+        (5, Case("unique", [scores], {})),
+        (10, Case("unique", [points], {"dim": 0})),
     ):
         print(f"{measure(case, 2.5)}  (target {target}x)", flush=True)
 
@@ -154,9 +159,14 @@ def print_headlines(generator: torch.Generator) -> None:
 def print_worst(title: str, results: list[Result]) -> None:
     results = sorted(results, key=lambda result: result.speedup)
     mean = statistics.geometric_mean(result.speedup for result in results)
-    below = sum(result.speedup < FLOOR for result in results)
-    print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {below} below {FLOOR}x")
-    print(*results[: max(4, below)], sep="\n")
+    below = [result for result in results if result.speedup < FLOOR]
+    print(
+        f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {len(below)} below {FLOOR}x"
+    )
+    if below:
+        lost = max(result.seconds * (1 - result.speedup) for result in below)
+        print(f"Those take at most {lost * 1e6:.0f} us longer than torch.")
+    print(*results[: min(12, max(4, len(below)))], sep="\n")
 
 
 def main() -> None:
@@ -178,7 +188,7 @@ def main() -> None:
         result = measure(case, 0.02)
         # A longer look tells a slow case from an unlucky one.
         result = measure(case, 0.2) if result.speedup < FLOOR else result
-        results.append(result._replace(case=case._replace(keys=case.keys.to("meta"))))
+        results.append(result._replace(case=case._replace(inputs=[case.inputs[0].to("meta")])))
     for title in sorted({result.case.family for result in results}):
         print_worst(title, [result for result in results if result.case.family == title])
 

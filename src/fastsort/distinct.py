@@ -66,13 +66,13 @@ def check_unique(
         check_flag(counts, "return_counts")
         check_flag(index, "return_index")
     if dim is not None:
-        if input.ndim == 0:
+        ndim = input.ndim
+        if ndim == 0:
             raise IndexError(f"dim is {dim}, but input has no dimensions: leave dim unset")
-        dim = as_dim(dim, input.ndim)
-        shape = tuple(input.shape)
-        if 0 in shape[:dim] or 0 in shape[dim + 1 :]:
+        dim = as_dim(dim, ndim)
+        if input.numel() == 0 and any(n == 0 for axis, n in enumerate(input.shape) if axis != dim):
             raise RuntimeError(
-                f"the slices of shape {shape} along dim {dim} are empty, so unique "
+                f"the slices of shape {tuple(input.shape)} along dim {dim} are empty, so unique "
                 "cannot be applied: only the dimension that dim selects may have size 0"
             )
     if size is not None:
@@ -102,6 +102,8 @@ def _unique(
     fill_value: float,
 ) -> Any:
     dim, size = check_unique(input, dim, inverse, counts, index, size)
+    if type(fill_value) is not int:
+        fill_value = as_fill_value(fill_value)
     run = eager.unique if is_plain(input) else ops.unique
-    outputs = run(input, consecutive, dim, inverse, counts, index, size, as_fill_value(fill_value))
+    outputs = run(input, consecutive, dim, inverse, counts, index, size, fill_value)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -22,7 +22,10 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils import _python_dispatch
 
 from fastsort.arguments import resolve_aliases
+from fastsort.compose.keys import WIDE_UNSIGNED
+from fastsort.dispatch import requested_name
 from fastsort.interop import call_on_arrays
+from fastsort.plan.cpu_choice import torch_sorts_faster
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,15 +68,28 @@ def _call_tensor_like(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     return torch.overrides.handle_torch_function(function, args[:1], *args, **kwargs)
 
 
+def _is_traced() -> bool:
+    """Whether a compiler, a tracer or a dispatch mode wants to see fastsort's own operators."""
+    # The callback is set in the stretches of a compiled function that run eagerly.
+    if is_dynamo_compiling() or get_eval_frame_callback() is not None or _is_tracing():
+        return True
+    return _len_torch_dispatch_stack() > 0 or _python_dispatch._is_in_torch_dispatch_mode
+
+
+def is_left_to_torch(keys: Tensor, dim: int, descending: bool, indexed: bool = True) -> bool:
+    """Whether `auto` would give this sort of CPU keys to `torch.sort`, whatever they hold.
+
+    That serves gradients and every kind of tensor itself, so the call can skip `is_plain` and the
+    backend, which would double a small sort's overhead.
+    """
+    if type(keys) is not Tensor or _is_traced() or requested_name() != "auto":
+        return False
+    return keys.dtype not in WIDE_UNSIGNED and torch_sorts_faster(keys, dim, descending, indexed)
+
+
 def is_plain(*tensors: Tensor) -> bool:
     """Whether a call on these tensors may skip torch's dispatcher, which costs microseconds."""
-    # The callback is set in the stretches of a compiled function that run eagerly.
-    if is_dynamo_compiling() or get_eval_frame_callback() is not None:
-        return False
-    # A dispatch mode, a functorch transform, a tracer or forward mode wants to see the call.
-    if _len_torch_dispatch_stack() or _python_dispatch._is_in_torch_dispatch_mode:
-        return False
-    if _are_functorch_transforms_active() or _is_tracing() or forward_ad._current_level >= 0:
+    if _is_traced() or _are_functorch_transforms_active() or forward_ad._current_level >= 0:
         return False
     for tensor in tensors:
         if type(tensor) is not Tensor or (tensor.requires_grad and torch.is_grad_enabled()):

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -26,6 +26,9 @@ allocate_on_gpu: Allocator = guards._empty_strided_cuda  # type: ignore[attr-def
 memory_at: Callable[[int], Any] = (ctypes.c_char * sys.maxsize).from_address
 """A buffer from a host address on. It has no end, so that one ctypes type serves every size."""
 
+_FIRST_ADDRESS = 1  # A buffer may not start at null.
+_HOST_MEMORY = memoryview(memory_at(_FIRST_ADDRESS)).cast("B")
+
 
 class _Caller(threading.local):
     allocator: Allocator | None = None
@@ -42,6 +45,19 @@ def allocating_with(allocator: Allocator) -> Iterator[None]:
         yield
     finally:
         caller.allocator = previous
+
+
+def bytes_of(tensor: Tensor, count: int) -> memoryview:
+    """`count` bytes of a CPU tensor's memory, from its first key on. Keep the tensor alive."""
+    start = tensor.data_ptr() - _FIRST_ADDRESS
+    return _HOST_MEMORY[start : start + count]
+
+
+@cache
+def integer_format(dtype: torch.dtype) -> Any:
+    """The `struct` code that reads a key's bits. Those of floats are signed."""
+    code = {1: "b", 2: "h", 4: "i", 8: "q"}[dtype.itemsize]
+    return code if dtype.is_signed else code.upper()
 
 
 @lru_cache(4096)

@@ -8,7 +8,7 @@ from torch.return_types import sort as SortResult
 
 from fastsort import eager, ops
 from fastsort.arguments import as_dim, check_flag, check_index_dtype, check_keys
-from fastsort.entry import is_plain, public
+from fastsort.entry import is_left_to_torch, is_plain, public
 from fastsort.outputs import check_outputs, copy_to, sort_to
 
 
@@ -48,6 +48,8 @@ def sort(
     """
     dim = check_sort(input, dim, descending, stable, index_dtype)
     if out is None:
+        if input.is_cpu and index_dtype is torch.int64 and is_left_to_torch(input, dim, descending):
+            return torch.sort(input, stable=True, dim=dim, descending=descending)
         run = eager.sort if is_plain(input) else ops.sort
         return SortResult(run(input, dim, descending, index_dtype))
     if not isinstance(out, (tuple, list)) or len(out) != 2:
@@ -75,6 +77,8 @@ def argsort(
     dim = check_sort(input, dim, descending, stable, index_dtype)
     keys = input.detach() if input.requires_grad else input
     if out is None:
+        if input.is_cpu and index_dtype is torch.int64 and is_left_to_torch(input, dim, descending):
+            return torch.sort(keys, stable=True, dim=dim, descending=descending)[1]
         run = eager.argsort if is_plain(keys) else ops.argsort
         return run(keys, dim, descending, index_dtype)
     check_outputs((out,), (index_dtype,), keys)
@@ -89,6 +93,8 @@ def argsort(
 def sort_values(input: Tensor, dim: int = -1, descending: bool = False) -> Tensor:
     """`sort(...).values`. No index is made or moved, unless a gradient needs it."""
     dim = check_sort(input, dim, descending)
+    if input.is_cpu and is_left_to_torch(input, dim, descending, False):
+        return torch.sort(input, stable=True, dim=dim, descending=descending)[0]
     run = eager.sort_values if is_plain(input) else ops.sort_values
     return run(input, dim, descending)
 
@@ -98,6 +104,8 @@ def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`torch.msort`: the values, sorted along the first dimension."""
     check_sort(input, 0)
     if out is None:
+        if input.is_cpu and is_left_to_torch(input, 0, False, False):
+            return torch.sort(input, stable=True, dim=0)[0]
         return eager.sort_values(input, 0, False) if is_plain(input) else ops.msort(input)
     check_outputs((out,), (input.dtype,), input)
     if is_plain(input, out):

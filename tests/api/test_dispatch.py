@@ -87,10 +87,16 @@ def test_a_named_backend_refuses_even_an_empty_call():
 
 
 @pytest.mark.parametrize(("length", "expected"), [(5, "torch"), (100_000, "numpy")])
-def test_auto_runs_what_explain_says(served, length, expected):
-    assert fastsort.explain(fastsort.sort, KEYS[:length]).backend == expected
-    fastsort.sort(KEYS[:length])
-    assert set(served) == {expected}
+@pytest.mark.parametrize("name", ["sort", "argsort", "sort_values", "msort"])
+def test_auto_runs_what_explain_says(served, name, length, expected):
+    function = getattr(fastsort, name)
+    assert fastsort.explain(function, KEYS[:length]).backend == expected
+    with torch.autograd.profiler.profile() as profile:
+        function(KEYS[:length])
+    assert ("aten::sort" in {event.name for event in profile.function_events}) == (
+        expected == "torch"
+    )
+    assert ("numpy" in served) == (expected == "numpy")
 
 
 @pytest.mark.parametrize("name", CALLS)

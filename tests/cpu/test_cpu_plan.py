@@ -39,7 +39,8 @@ CHOICES = [
     (2, unique, torch.int64, "narrow", (100_000,), {"return_inverse": True}, "numpy"),
     (2, unique, torch.int64, "narrow", (30_000, 3), {"dim": 0}, "numpy"),
     (2, unique, torch.float32, "normal", (100, 100), {"dim": 0}, "numpy"),
-    (2, unique, torch.float32, "normal", (3, 5000), {"dim": 0}, "torch"),
+    (2, unique, torch.float32, "normal", (3, 5000), {"dim": 0}, "numpy"),
+    (2, unique_consecutive, torch.float32, "normal", (3, 5000), {"dim": 0}, "torch"),
     (2, unique, torch.int64, "narrow", (12, 80_000), {"dim": 0}, "numpy"),
     (2, unique, torch.bool, "uniform", (10_000,), {}, "numpy"),
     (2, unique_consecutive, torch.int64, "uniform", (MILLION,), {}, "torch"),
@@ -65,14 +66,15 @@ def test_auto_takes_numpy_only_where_it_wins(monkeypatch, served, choice):
     with fastsort.use_backend("auto"):
         assert fastsort.explain(function, keys, **options).backend == expected
         function(keys, **options)
-    assert set(served) == {expected}
+    # A sort that torch is sure to win reaches no backend.
+    assert (set(served) or {"torch"}) == {expected}
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:], ids=name_of)
 def test_a_sample_tells_ordered_keys_from_random_ones(dtype):
     def findings(kind):
         keys = make_keys(kind, (4000,), dtype)
-        return plan_sampler(dtype, keys.shape, keys.stride(), 0).take(keys)
+        return plan_sampler(keys.shape, keys.stride(), 0).take(keys)
 
     assert findings("constant") == (0, PLACES, PLACES - 1, 0)
     assert findings("sorted")[0] <= 1 and findings("reversed")[0] <= 1
@@ -85,14 +87,14 @@ def test_a_sample_tells_ordered_keys_from_random_ones(dtype):
 def test_a_sample_reads_only_neighbouring_keys_of_the_tensor(dimensions, data):
     shape, strides = zip(*dimensions, strict=True)
     dim = data.draw(st.integers(0, len(shape) - 1))
-    if (sampler := plan_sampler(torch.int32, shape, strides, dim)) is None:
+    if (sampler := plan_sampler(shape, strides, dim)) is None:
         return
     offsets = {0}
     for size, stride in dimensions:
         offsets = set(np.add.outer(list(offsets), np.arange(size) * stride).flat)
-    before, at, after = (range(sampler.extent // 4)[each] for each in sampler.neighbours)
+    before, at, after = (range(sampler.after.stop)[each] for each in sampler)
     assert len(before) == len(at) == len(after) == PLACES
-    assert {*before, *at, *after} <= offsets and sampler.extent <= 4 * (max(offsets) + 1)
+    assert {*before, *at, *after} <= offsets and sampler.after.stop <= max(offsets) + 1
     assert at[0] - before[0] == after[0] - at[0] == strides[dim]
 
 

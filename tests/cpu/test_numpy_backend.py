@@ -22,6 +22,7 @@ from support import (
     reference_segmented_sort,
     reference_sort,
     reference_unique,
+    take,
 )
 
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
@@ -206,12 +207,32 @@ def test_rows_that_part_at_any_column(small_pieces, monkeypatch, dtype, width):
     assert ordered
 
 
+@every_dtype
+@pytest.mark.parametrize("shape", [(1, 5), (9, 1), (9, 3), (30, 40), (5, 30_000)], ids=str)
+def test_few_rows_and_their_copies_are_ordered_in_python(monkeypatch, dtype, shape):
+    picks = torch.arange(shape[0] + 4) ** 2 % shape[0]
+    with monkeypatch.context() as without_strings:
+        without_strings.delattr(slices, "unique_rows")
+        for kind in ("normal", "few", "constant"):
+            rows = make_keys(kind, shape, dtype)
+            for keys in (rows, take(rows, picks)):
+                assert_same(
+                    fastsort.unique(keys.t(), True, True, True, 1, return_index=True),
+                    reference_unique(keys.t(), 1),
+                )
+    for seed in range(4):
+        rows = take(make_keys("special", shape, dtype, seed), picks)
+        check_unique(rows, dim=0)
+        bits(rows)[:, : shape[1] - 1] = 0
+        check_unique(rows, dim=0)
+
+
 def test_distinct_rows_are_read_only_as_far_as_tells_them_apart(monkeypatch):
-    rows = make_keys("uniform", (12, 5000), torch.float32)
+    rows = make_keys("uniform", (60, 1000), torch.float32)
     texts = calls_of(monkeypatch, slices, "_as_texts")
     monkeypatch.delattr(slices, "_compare")
     check_unique(rows, dim=0)
-    assert {leading.shape for leading, _ in texts} == {(12, cpu.LEADING_COLUMNS)}
+    assert {leading.shape for leading, _ in texts} == {(60, cpu.LEADING_COLUMNS)}
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)

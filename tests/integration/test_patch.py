@@ -81,7 +81,6 @@ def test_what_torch_finds_as_well_goes_to_its_own_kernel(served, dtype):
     keys = make_keys("narrow", (6, 40), dtype)
     calls = [
         lambda: torch.unique(keys, sorted=False, return_inverse=True, return_counts=True),
-        lambda: torch.unique(keys, dim=0, return_counts=True),
         lambda: torch.unique_consecutive(keys, True, True),
         lambda: torch.unique_consecutive(keys, dim=1),
     ]

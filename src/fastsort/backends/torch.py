@@ -18,11 +18,10 @@ from fastsort.backends.base import (
     Sorted,
     narrowest_index_dtype,
 )
-from fastsort.compose.gather import take_rows
 from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
-from fastsort.plan.compose import torch_compares_rows_faster
+from fastsort.plan.compose import torch_finds_runs_of_rows_faster
 
 _LONGEST_DEVICE_ROW = 2**31 - 1
 # Below the Python that torch puts around its unique family, which takes microseconds.
@@ -36,15 +35,14 @@ def torch_sorts_exactly(keys: Tensor) -> bool:
 
 def torch_finds_exactly(keys: Tensor, consecutive: bool, dim: int | None) -> bool:
     """Whether torch's own `unique` or `unique_consecutive` gives fastsort's result for `keys`."""
-    floats, wide = keys.is_floating_point(), keys.dtype in WIDE_UNSIGNED
+    if consecutive:
+        return keys.is_cpu
+    if dim is not None or keys.dtype in WIDE_UNSIGNED:
+        return False
+    if not keys.is_floating_point():
+        return keys.is_cpu or keys.numel() <= _LONGEST_DEVICE_ROW
     if not keys.is_cpu:
-        return (
-            not (floats or wide or consecutive)
-            and dim is None
-            and keys.numel() <= _LONGEST_DEVICE_ROW
-        )
-    if consecutive or not floats:
-        return consecutive or dim is not None or not wide
+        return False
     # Its sort is not stable here, which shows only in NaNs and the signs of zeros.
     negative_zero = -1 << (8 * keys.itemsize - 1)
     return int(bits_of(keys).min()) != negative_zero and not math.isnan(keys.max())
@@ -150,38 +148,12 @@ class TorchBackend(Backend):
         values, order = self.sort_to_new(keys, 0, False, True, torch.int64)
         return self.find_runs(values, order if request.inverse or request.index else None, request)
 
-    def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        floats = rows.is_floating_point()
-        if not _torch_takes_rows(rows, False, request) or (floats and _may_compare_nans(rows)):
-            return super().unique_rows(rows, request)
-        values, inverse, counts = _OPERATORS.unique_dim(rows, 0, True, True, True)
-        index = None
-        # Of rows that differ in the signs of zeros, torch keeps any one.
-        if request.index or (floats and values.numel() < rows.numel()):
-            numbers = inverse.tolist()
-            index = inverse.new_tensor([numbers.index(run) for run in range(len(values))])
-            values = take_rows(rows, index)
-        return _native_runs(values, inverse, counts, request, index if request.index else None)
-
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        if not _torch_takes_rows(rows, True, request):
-            return super().consecutive_rows(rows, request)
-        return _native_consecutive(rows, 0, request)
-
-
-def _torch_takes_rows(rows: Tensor, consecutive: bool, request: RunRequest) -> bool:
-    if request.size is not None or not rows.is_cpu:
-        return False
-    count = rows.shape[0]
-    return torch_compares_rows_faster(count, rows.nbytes // count, consecutive)
-
-
-def _may_compare_nans(rows: Tensor) -> bool:
-    """torch's comparison of rows is then no order at all. It stops at the first difference."""
-    firsts = rows.select(1, 0).tolist()
-    if len(set(firsts)) == len(firsts):
-        return math.isnan(sum(firsts))
-    return math.isnan(rows.max())
+        count = rows.shape[0]
+        on_host = request.size is None and rows.is_cpu
+        if on_host and torch_finds_runs_of_rows_faster(count, rows.nbytes // count):
+            return _native_consecutive(rows, 0, request)
+        return super().consecutive_rows(rows, request)
 
 
 def _native_consecutive(keys: Tensor, dim: int | None, request: RunRequest) -> Runs:

@@ -24,11 +24,7 @@ def compares_all_pairs(rows: int, width: int) -> bool:
     return rows <= ALL_PAIRS_ROWS and rows * rows * width <= ALL_PAIRS_BYTES
 
 
-def torch_compares_rows_faster(rows: int, row_bytes: int, consecutive: bool) -> bool:
-    """Whether torch's own CPU kernel wins. It costs a microsecond or two a row, and little a key.
-
-    Timed on one AVX2 core.
-    """
-    if consecutive:  # It also compares and copies wide rows on all its threads.
-        return rows * (2048 - row_bytes) < 1 << 18
-    return rows * (row_bytes + (1 << 16)) < 3 << 20
+def torch_finds_runs_of_rows_faster(rows: int, row_bytes: int) -> bool:
+    """Whether torch's own CPU kernel wins. It costs a microsecond a row, but shares the work on a
+    wide row among its threads. Timed on two AVX2 cores."""
+    return rows * (2048 - row_bytes) < 1 << 18

@@ -15,6 +15,10 @@ RUN_PIECE_KEYS = 1 << 17
 """The same for the steps that find runs, whose temporaries are mostly bytes."""
 LONGEST_NETWORK = 4
 """Rows up to this long are sorted column against column: NumPy's cost per row would dominate."""
+FEW_ROWS = 48
+"""Up to this many rows are ordered in Python, at about a microsecond each."""
+MOST_BYTES_COPIED_ALONE = 1 << 19
+"""More are left to torch's threads."""
 LEADING_COLUMNS = 16
 """Rows are first compared on this many columns, then on this many times more."""
 KEYS_PER_THREAD = 1 << 18
@@ -80,7 +84,7 @@ def route(call: Call) -> Route:
         rows = keys.shape[call.dim or 0]
         if call.dim is not None and orders_rows_as_strings(rows, keys.numel() // rows, keys.dtype):
             why = "few or wide slices are read only as far as tells them apart"
-            return Route("numpy.argsort of leading columns as strings", why)
+            return Route("a sort of the slices by their leading columns", why)
     if indexed:
         name, why = "numpy.sort of (key, position) words", "distinct words make any sort stable"
     else:

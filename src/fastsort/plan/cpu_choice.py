@@ -10,7 +10,6 @@ benchmarks/cpu_sweep.py checks the choices on any machine.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -21,8 +20,8 @@ from fastsort.backends.base import Operation
 from fastsort.compose.keys import WIDE_UNSIGNED
 from fastsort.memory import Sizes
 from fastsort.plan import cpu
-from fastsort.plan.compose import torch_compares_rows_faster
-from fastsort.plan.cpu_sample import PLACES, Findings, Sampler, plan_sampler
+from fastsort.plan.compose import torch_finds_runs_of_rows_faster
+from fastsort.plan.cpu_sample import PLACES, Findings, plan_sampler
 
 _FEWEST_KEYS = 1 << 12
 """Below this, the fixed costs of driving NumPy outweigh what it saves."""
@@ -35,14 +34,6 @@ _THREAD_YIELD = 0.6
 _TORCH_GRAIN = 1 << 15
 """torch gives each thread this many keys, and from here on it radix-sorts integer vectors."""
 _CACHED_VERDICTS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class _CloseCall:
-    """Compared by identity, so that it is a cheap part of a cache key."""
-
-    problem: _Problem
-    sampler: Sampler
 
 
 class _Sample(NamedTuple):
@@ -73,32 +64,37 @@ def numpy_wins(
     indexed: bool = True,
 ) -> bool:
     """Whether `auto` takes the numpy backend. `indexed` says that positions are wanted."""
-    layout = keys.shape, keys.stride()
-    verdict = _judge_call(
-        operation, keys.dtype, layout, dim, descending, indexed, torch.get_num_threads()
-    )
+    if dim is not None and operation == "unique":
+        return True
+    threads = torch.get_num_threads()
+    verdict = _judge_call(operation, keys.dtype, keys.shape, dim, descending, indexed, threads)
     if isinstance(verdict, bool):
         return verdict
-    return _judge_findings(verdict, verdict.sampler.take(keys))
+    sampler = plan_sampler(keys.shape, keys.stride(), dim or 0)
+    return sampler is not None and _judge_findings(verdict, sampler.take(keys))
+
+
+def torch_sorts_faster(keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
+    """Whether a sort stays on torch without a look at the keys."""
+    threads = torch.get_num_threads()
+    return _judge_call("sort", keys.dtype, keys.shape, dim, descending, indexed, threads) is False
 
 
 @lru_cache(_CACHED_VERDICTS)
 def _judge_call(
     operation: Operation,
     dtype: torch.dtype,
-    layout: tuple[Sizes, Sizes],
+    shape: Sizes,
     dim: int | None,
     descending: bool,
     indexed: bool,
     threads: int,
-) -> bool | _CloseCall:
-    """The verdict, unless a sample must decide."""
-    shape, strides = layout
+) -> bool | _Problem:
+    """The verdict, or the problem for a sample to decide."""
     keys = math.prod(shape)
-    length = shape[dim or 0]
-    if operation.startswith("unique") and dim is not None:
-        consecutive = operation == "unique_consecutive"
-        return not torch_compares_rows_faster(length, keys // length * dtype.itemsize, consecutive)
+    length = shape[dim or 0] if shape else 1
+    if operation == "unique_consecutive" and dim is not None:
+        return not torch_finds_runs_of_rows_faster(length, keys // length * dtype.itemsize)
     if keys < _FEWEST_KEYS:
         return False
     if operation == "unique" and dtype is torch.bool:
@@ -111,11 +107,7 @@ def _judge_call(
     long_vector = len(shape) == 1 and keys >= _TORCH_GRAIN
     by_radix = integers and long_vector and not descending and _torch_has_radix_sort()
     sizes = _rounded(keys), _rounded(length)
-    problem = _Problem(operation, dtype, *sizes, indexed, by_radix, threads)
-    if (verdict := _judge_blindly(problem)) is not None:
-        return verdict
-    sampler = plan_sampler(dtype, shape, strides, dim or 0)
-    return sampler is not None and _CloseCall(problem, sampler)
+    return _judge_blindly(_Problem(operation, dtype, *sizes, indexed, by_radix, threads))
 
 
 def _rounded(size: int) -> int:
@@ -130,8 +122,8 @@ def _torch_has_radix_sort() -> bool:
 
 
 @lru_cache(_CACHED_VERDICTS)
-def _judge_blindly(problem: _Problem) -> bool | None:
-    """None where the keys decide, and a sample is worth its time."""
+def _judge_blindly(problem: _Problem) -> bool | _Problem:
+    """The problem itself where the keys decide, and a sample is worth its time."""
     widest = 8 * problem.dtype.itemsize
     extremes = (
         *(_Sample(0, 1, 0, 0), _Sample(0, 0, widest, widest)),
@@ -143,17 +135,17 @@ def _judge_blindly(problem: _Problem) -> bool | None:
     if all(ours + _SAMPLE_COST > theirs for ours, theirs in costs):
         return False
     affordable = all(theirs > 18 * _SAMPLE_COST for _, theirs in costs)
-    return None if affordable or any(theirs > 2 * ours for ours, theirs in costs) else False
+    return problem if affordable or any(theirs > 2 * ours for ours, theirs in costs) else False
 
 
 @lru_cache(_CACHED_VERDICTS)
-def _judge_findings(call: _CloseCall, findings: Findings) -> bool:
+def _judge_findings(problem: _Problem, findings: Findings) -> bool:
     turns, ties, repeats, range_bits = findings
     # Two keys are equal once in 2^entropy pairs. Random keys turn at two places in three.
     equal = max(ties / PLACES, repeats / math.comb(PLACES, 2), 2**-_MOST_ENTROPY)
     entropy = min(-math.log2(equal), range_bits)
     sample = _Sample(min(1, 1.5 * turns / PLACES), ties / PLACES, entropy, range_bits)
-    return _numpy_cost(call.problem, sample) < _torch_cost(call.problem, sample)
+    return _numpy_cost(problem, sample) < _torch_cost(problem, sample)
 
 
 def _torch_cost(problem: _Problem, sample: _Sample) -> float:
@@ -169,7 +161,8 @@ def _torch_cost(problem: _Problem, sample: _Sample) -> float:
     extra = 50_000 + 1.5 * keys if detour else 0
     if by_radix:
         passes = -(-sample.range_bits // 8)
-        return extra + keys * (3 + width * (1 + 0.4 * passes)) / threads
+        runs = 0.5 + 0.1 * sample.entropy * passes if operation == "unique" else 0
+        return extra + keys * ((3 + width * (1 + 0.4 * passes)) / threads + runs)
     merges = math.log2(length)
     comparison = 1.5 if halves else 1 if floats or width == 1 else 0.7
     # Once runs are longer than the keys have values, ties make the merges predictable again.

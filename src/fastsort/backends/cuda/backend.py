@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,10 +15,12 @@ from torch import Tensor
 from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, Sorted
 from fastsort.backends.cuda import distinct, keyed, sorting
 from fastsort.backends.cuda.describe import describe
+from fastsort.backends.cuda.launcher import Launcher
 from fastsort.plan import table
 from fastsort.plan.cuda.target import Target
 from fastsort.plan.tuning import Card
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
@@ -37,8 +39,21 @@ class KernelBackend(Backend):
         """The limits of the device."""
 
     @abstractmethod
-    def run(self, device: torch.device, work: Callable[..., Result], *args: Any) -> Result:
-        """Call `work(launcher, *args)` with a launcher for the device's current stream."""
+    def launcher(self, device: torch.device) -> Launcher | None:
+        """For the device's current stream. None while another device is current."""
+
+    def run(
+        self,
+        device: torch.device,
+        work: Callable[Concatenate[Launcher, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Call `work` with a launcher for the device."""
+        if launcher := self.launcher(device):
+            return work(launcher, *args, **kwargs)
+        with torch.cuda.device(device):
+            return self.run(device, work, *args, **kwargs)
 
     def target(self, device: torch.device) -> Target:
         card = self.card(device)
@@ -68,6 +83,8 @@ class KernelBackend(Backend):
         values: bool,
         index_dtype: torch.dtype | None,
     ) -> Sorted:
+        if launcher := self.launcher(keys.device):  # `run` would add a tenth to a small sort.
+            return sorting.sort_to_new(launcher, keys, dim, descending, values, index_dtype)
         return self.run(
             keys.device, sorting.sort_to_new, keys, dim, descending, values, index_dtype
         )

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from fastsort.backends.cuda.backend import KernelBackend, Result
+from fastsort.backends.cuda.backend import KernelBackend
 from fastsort.backends.cuda.launcher import Launcher
 from fastsort.memory import Allocator, Sizes, allocate_on_cpu, allocate_on_gpu, caller
 from fastsort.plan import table
@@ -51,16 +49,15 @@ class CudaBackend(KernelBackend):
                 card = self._cards[device] = Card(*probe(torch.cuda.current_device()))
         return card
 
-    def run(self, device: torch.device, work: Callable[..., Result], *args: Any) -> Result:
+    def launcher(self, device: torch.device) -> Launcher | None:
         # The public forms of these two calls build Python objects, and take several microseconds.
         index = device.index
         if index != torch._C._cuda_getDevice():
-            with torch.cuda.device(index):
-                return self.run(device, work, *args)
+            return None
         stream = torch._C._cuda_getCurrentRawStream(index)
         launcher = self._launcher(device, stream, caller.allocator, table.revision)
         launcher.queue.enter_device()
-        return work(launcher, *args)
+        return launcher
 
     def _new_launcher(
         self, device: torch.device, stream: int, allocator: Allocator | None, revision: int
@@ -88,9 +85,8 @@ class EmulatorBackend(KernelBackend):
     def card(self, device: torch.device) -> Card:
         return Card(*self.kernels.probe_device(0))
 
-    def run(self, device: torch.device, work: Callable[..., Result], *args: Any) -> Result:
-        launcher = Launcher(self.target(device), self.kernels.Queue(0, 0), _allocate_poisoned)
-        return work(launcher, *args)
+    def launcher(self, device: torch.device) -> Launcher | None:
+        return Launcher(self.target(device), self.kernels.Queue(0, 0), _allocate_poisoned)
 
 
 def _allocate_poisoned(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
-from fastsort.backends.numpy import counting, rows, runs, slices
+from fastsort.backends.numpy import counting, few_rows, rows, runs, slices
 from fastsort.backends.numpy.arrays import as_array, dense, new_tensor
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.packing import pack_one_word
@@ -74,6 +74,10 @@ class NumpyBackend(Backend):
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         count, width = rows.shape
+        if count <= cpu.FEW_ROWS and request.size is None:
+            rows = rows.contiguous()
+            if found := few_rows.unique_rows(rows, request):
+                return found
         if not cpu.orders_rows_as_strings(count, width, rows.dtype):
             return super().unique_rows(rows, request)
         return slices.unique_rows(dense(as_array(rows)), rows.dtype, request)

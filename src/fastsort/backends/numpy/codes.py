@@ -37,12 +37,15 @@ class Coder(NamedTuple):
     def changes_nothing(self) -> bool:
         return not self.dtype.is_floating_point and not self._integer_flip
 
+    def has_nan(self, bits: Array) -> bool:
+        infinity = INFINITY_BITS[self.dtype]
+        if highest(bits) > infinity:
+            return True
+        return highest(bits.view(UNSIGNED[bits.itemsize])) > infinity - self.sign
+
     def has_special(self, bits: Array) -> bool:
         """Whether floats hold a NaN or a negative zero, so that their bits do not say which tie."""
-        infinity, sign = INFINITY_BITS[self.dtype], self.sign
-        if highest(bits) > infinity or (low := lowest(bits)) == sign:
-            return True
-        return low < 0 and highest(bits.view(UNSIGNED[bits.itemsize])) > infinity - sign
+        return lowest(bits) == self.sign or self.has_nan(bits)
 
     def encode(self, bits: Array, out: Array | None = None) -> Array:
         if not self.dtype.is_floating_point:
