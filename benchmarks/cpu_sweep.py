@@ -1,4 +1,4 @@
-"""Times fastsort beside stable torch on the CPU: the headline calls, then the worst of many others.
+"""Times fastsort beside stable torch on the CPU: the headline calls, a grid, and drawn cases.
 
     python benchmarks/cpu_sweep.py [--seed N] [--seconds S] [--threads N]
 
@@ -13,7 +13,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -21,12 +21,19 @@ import torch
 
 import fastsort
 from fastsort.bench import environment, inputs
+from fastsort.compose.keys import bits_of
 
 FLOOR = 0.9
 FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000
 KEYS_IN_TURN = 200_000
-# torch has no answer for long vectors of the wider unsigned types.
-DTYPES = [dtype for dtype in inputs.DTYPES.values() if dtype.is_signed or dtype.itemsize == 1]
+MOST_ROWS = 20_000
+"""For unique with dim. torch takes seconds over many more."""
+DTYPES = list(inputs.DTYPES.values())
+GRID_SHAPES = [
+    *((10_000,), (33_000,), (150_000,), (1_000_000,)),
+    *((5000, 2), (1250, 8), (100, 100), (10, 1000), (2, 5000)),
+    *((100_000, 3), (10_000, 32), (500, 500), (12, 80_000)),
+]
 FUNCTIONS = {"sort": 6, "argsort": 2, "unique": 3, "unique_consecutive": 1}
 """How often each is drawn."""
 UNIQUE_FLAGS = ("return_inverse", "return_counts")
@@ -46,6 +53,13 @@ class Case(NamedTuple):
             return "unique with dim"
         name = "unique" if self.function == "unique" else "sort and argsort"
         return f"{name}, {'random' if self.distribution == 'random' else 'patterned'} keys"
+
+    @property
+    def torch_has_an_answer(self) -> bool:
+        """Its radix sort, for long vectors, lacks the wider unsigned types."""
+        keys = self.inputs[0]
+        wide_unsigned = not keys.dtype.is_signed and keys.itemsize > 1
+        return not (wide_unsigned and keys.ndim == 1 and len(keys) >= 32_768)
 
     def __str__(self) -> str:
         shape = " x ".join(f"{size:,}" for size in self.inputs[0].shape)
@@ -67,8 +81,12 @@ class Result(NamedTuple):
 def nearly_ascending(shape, dtype, generator):
     keys = inputs.ascending(shape, dtype, generator)
     places = inputs.below(keys.numel(), (keys.numel() // 100,), torch.int64, generator)
-    keys.view(-1)[places] = keys.view(-1)[places.flip(0)]
+    bits_of(keys).view(-1)[places] = bits_of(keys).view(-1)[places.flip(0)]
     return keys
+
+
+def descending(shape, dtype, generator):
+    return bits_of(inputs.ascending(shape, dtype, generator)).flatten().flip(0).view(dtype)
 
 
 def narrow(shape, dtype, generator):
@@ -78,7 +96,8 @@ def narrow(shape, dtype, generator):
 def narrow_with_sentinel(shape, dtype, generator):
     keys = narrow(shape, dtype, generator)
     if dtype != torch.bool:
-        keys.view(-1)[::37] = math.inf if dtype.is_floating_point else torch.iinfo(dtype).max
+        top = math.inf if dtype.is_floating_point else torch.iinfo(dtype).max
+        keys.view(-1)[::37] = torch.tensor(top, dtype=dtype)
     return keys
 
 
@@ -89,7 +108,7 @@ DISTRIBUTIONS = {
     "7-valued": partial(inputs.few, 7),
     "constant": partial(inputs.few, 1),
     "ascending": inputs.ascending,
-    "descending": lambda *arguments: inputs.ascending(*arguments).flatten().flip(0),
+    "descending": descending,
     "nearly-ascending": nearly_ascending,
 }
 
@@ -106,8 +125,7 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
     (function,) = choose.choices(list(FUNCTIONS), list(FUNCTIONS.values()))
     if function.startswith("unique"):
         options = {name: True for name in UNIQUE_FLAGS if choose.random() < 0.5}
-        # torch takes seconds over many rows.
-        along_dim = matrix[0] <= 20_000 and choose.random() < 0.3
+        along_dim = matrix[0] <= MOST_ROWS and choose.random() < 0.3
         shape, options = (matrix, options | {"dim": 0}) if along_dim else ((count,), options)
     else:
         layouts = (((count,), {}), (matrix, {}), (matrix[::-1], {"dim": 0}))
@@ -115,9 +133,25 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
         if choose.random() < 0.5:
             options["descending"] = True
     distribution = "random" if choose.random() < 0.3 else choose.choice(list(DISTRIBUTIONS))
-    draw = partial(DISTRIBUTIONS[distribution], shape, choose.choice(DTYPES), generator)
-    keys = [draw().view(shape) for _ in range(KEYS_IN_TURN // count | 1)]
+    keys = make_inputs(distribution, shape, choose.choice(DTYPES), generator)
     return Case(function, keys, options, distribution)
+
+
+def make_inputs(distribution, shape, dtype, generator) -> list[torch.Tensor]:
+    draw = partial(DISTRIBUTIONS[distribution], shape, dtype, generator)
+    return [draw().view(shape) for _ in range(max(1, KEYS_IN_TURN // math.prod(shape)))]
+
+
+def grid_cases(generator: torch.Generator) -> Iterator[Case]:
+    for dtype, shape in itertools.product(DTYPES, GRID_SHAPES):
+        keys = make_inputs("random", shape, dtype, generator)
+        yield Case("sort", keys, {})
+        if len(shape) == 1:
+            yield Case("unique", keys, {})
+            continue
+        yield Case("sort", keys, {"dim": 0})
+        if shape[0] <= MOST_ROWS:
+            yield Case("unique", keys, {"dim": 0})
 
 
 def seconds_of(call: Callable[[], object]) -> float:
@@ -137,10 +171,22 @@ def measure(case: Case, seconds: float) -> Result:
     our_times, their_times = [], []
     turns = itertools.cycle(case.inputs)
     while len(our_times) < 3 or sum(our_times) + sum(their_times) < seconds:
-        our_times.append(seconds_of(partial(ours, next(turns))))
-        their_times.append(seconds_of(partial(theirs, next(turns))))
+        # In a fixed order, the allocator can settle into giving one of them all the page faults.
+        for call, times in random.sample([(ours, our_times), (theirs, their_times)], 2):
+            times.append(seconds_of(partial(call, next(turns))))
     backend = fastsort.explain(function, case.inputs[0], **case.options).backend
     return Result(min(their_times) / min(our_times), min(our_times), backend, case)
+
+
+def measure_all(cases: Iterable[Case]) -> list[Result]:
+    results = []
+    for case in cases:
+        if case.torch_has_an_answer:
+            result = measure(case, 0.02)
+            # A longer look tells a slow case from an unlucky one.
+            result = measure(case, 0.3) if result.speedup < FLOOR else result
+            results.append(result._replace(case=case._replace(inputs=[case.inputs[0].to("meta")])))
+    return results
 
 
 def print_headlines(generator: torch.Generator) -> None:
@@ -181,14 +227,11 @@ def main() -> None:
     generator = torch.Generator().manual_seed(arguments.seed)
     print_headlines(generator)
 
-    choose, results = random.Random(arguments.seed), []
-    deadline = time.monotonic() + arguments.seconds
-    while time.monotonic() < deadline:
-        case = draw_case(choose, generator)
-        result = measure(case, 0.02)
-        # A longer look tells a slow case from an unlucky one.
-        result = measure(case, 0.2) if result.speedup < FLOOR else result
-        results.append(result._replace(case=case._replace(inputs=[case.inputs[0].to("meta")])))
+    print_worst("Every dtype and shape of the grid", measure_all(grid_cases(generator)))
+
+    choose, deadline = random.Random(arguments.seed), time.monotonic() + arguments.seconds
+    in_time = iter(lambda: time.monotonic() < deadline, False)
+    results = measure_all(draw_case(choose, generator) for _ in in_time)
     for title in sorted({result.case.family for result in results}):
         print_worst(title, [result for result in results if result.case.family == title])
 

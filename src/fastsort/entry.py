@@ -22,7 +22,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils import _python_dispatch
 
 from fastsort.arguments import resolve_aliases
-from fastsort.compose.keys import WIDE_UNSIGNED
+from fastsort.backends.torch import torch_sorts_exactly
 from fastsort.dispatch import requested_name
 from fastsort.interop import call_on_arrays
 from fastsort.plan.cpu_choice import torch_sorts_faster
@@ -84,7 +84,7 @@ def is_left_to_torch(keys: Tensor, dim: int, descending: bool, indexed: bool = T
     """
     if type(keys) is not Tensor or _is_traced() or requested_name() != "auto":
         return False
-    return keys.dtype not in WIDE_UNSIGNED and torch_sorts_faster(keys, dim, descending, indexed)
+    return torch_sorts_faster(keys, dim, descending, indexed) and torch_sorts_exactly(keys)
 
 
 def is_plain(*tensors: Tensor) -> bool:

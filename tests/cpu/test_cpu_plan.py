@@ -24,6 +24,7 @@ CHOICES = [
     (2, sort, torch.float32, "normal", (12_000,), {}, "numpy"),
     (2, sort, torch.int64, "narrow", (4, 22_000), {}, "numpy"),
     (2, sort, torch.int64, "sorted", (4, 22_000), {}, "torch"),
+    (2, sort, torch.int32, "constant", (50_000, 2), {"dim": 0}, "numpy"),
     (2, sort, torch.float32, "reversed", (80, 1500), {}, "torch"),
     (2, sort, torch.float32, "sorted", (100_000,), {}, "numpy"),
     (2, sort, torch.uint8, "uniform", (MILLION // 128, 128), {}, "numpy"),
@@ -96,6 +97,16 @@ def test_a_sample_reads_only_neighbouring_keys_of_the_tensor(dimensions, data):
     assert len(before) == len(at) == len(after) == PLACES
     assert {*before, *at, *after} <= offsets and sampler.after.stop <= max(offsets) + 1
     assert at[0] - before[0] == after[0] - at[0] == strides[dim]
+
+
+def test_one_sentinel_that_rules_out_counting_is_found(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(cpu, "has_vector_sort", lambda: True)
+    monkeypatch.setattr(cpu_choice, "_torch_has_radix_sort", lambda: True)
+    keys = make_keys("narrow", 200_000, torch.int64)
+    assert cpu_choice.numpy_wins("unique", keys, None)
+    keys[77] = 2**63 - 1
+    assert not cpu_choice.numpy_wins("unique", keys, None)
 
 
 def test_explain_does_not_sample_a_tensor_without_memory():

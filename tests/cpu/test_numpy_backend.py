@@ -246,7 +246,7 @@ def test_many_narrow_rows_are_packed(monkeypatch, dtype):
 def test_counting_at_both_ends_and_the_middle_of_a_dtype(small_pieces, monkeypatch, dtype):
     counted = calls_of(monkeypatch, counting, "count_keys")
     limits = torch.iinfo(dtype)
-    steps = torch.randint(12, (500,), generator=torch.Generator().manual_seed(0)).tolist()
+    steps = torch.randint(12, (600,), generator=torch.Generator().manual_seed(0)).tolist()
     for low in (limits.min, (limits.min + limits.max) // 2 - 5, limits.max - 11):
         check_unique(torch.tensor([low + step for step in steps], dtype=dtype))
     assert len(counted) == 6

@@ -21,7 +21,7 @@ from fastsort.backends.base import (
 from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
-from fastsort.plan.compose import torch_finds_runs_of_rows_faster
+from fastsort.plan.compose import TORCH_GRAIN, torch_finds_runs_of_rows_faster
 
 _LONGEST_DEVICE_ROW = 2**31 - 1
 # Below the Python that torch puts around its unique family, which takes microseconds.
@@ -29,20 +29,24 @@ _OPERATORS: Any = torch._C._VariableFunctions
 
 
 def torch_sorts_exactly(keys: Tensor) -> bool:
-    """Whether stable `torch.sort` gives fastsort's result for such keys, at any length."""
-    return keys.dtype not in WIDE_UNSIGNED and (keys.is_cpu or not keys.is_floating_point())
+    """Whether stable `torch.sort` gives fastsort's result for such keys."""
+    if not keys.is_cpu:
+        return keys.dtype not in WIDE_UNSIGNED and not keys.is_floating_point()
+    # Its radix sort, for long vectors, lacks these types.
+    return keys.dtype not in WIDE_UNSIGNED or keys.ndim > 1 or keys.numel() < TORCH_GRAIN
 
 
 def torch_finds_exactly(keys: Tensor, consecutive: bool, dim: int | None) -> bool:
-    """Whether torch's own `unique` or `unique_consecutive` gives fastsort's result for `keys`."""
+    """Whether torch's own `unique` or `unique_consecutive` gives fastsort's result for `keys`.
+
+    They are flat, unless `dim` is set.
+    """
     if consecutive:
         return keys.is_cpu
-    if dim is not None or keys.dtype in WIDE_UNSIGNED:
+    if dim is not None or not torch_sorts_exactly(keys):
         return False
     if not keys.is_floating_point():
         return keys.is_cpu or keys.numel() <= _LONGEST_DEVICE_ROW
-    if not keys.is_cpu:
-        return False
     # Its sort is not stable here, which shows only in NaNs and the signs of zeros.
     negative_zero = -1 << (8 * keys.itemsize - 1)
     return int(bits_of(keys).min()) != negative_zero and not math.isnan(keys.max())
@@ -107,7 +111,7 @@ class TorchBackend(Backend):
         index_dtype: torch.dtype | None,
     ) -> Sorted:
         # Allocating here and passing out= would add a tenth to a small sort.
-        if index_dtype is not torch.int32 and keys.is_cpu and keys.dtype not in WIDE_UNSIGNED:
+        if index_dtype is not torch.int32 and keys.is_cpu and torch_sorts_exactly(keys):
             return torch.sort(keys, stable=True, dim=dim, descending=descending)
         return super().sort_to_new(keys, dim, descending, values, index_dtype)
 

@@ -7,6 +7,9 @@ import torch
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
+TORCH_GRAIN = 1 << 15
+"""torch gives each CPU thread this many keys, and from here on it radix-sorts integer vectors."""
+
 ALL_PAIRS_ROWS = 128
 ALL_PAIRS_BYTES = 1 << 26
 

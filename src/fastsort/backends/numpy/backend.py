@@ -13,7 +13,6 @@ from fastsort.backends.numpy import counting, few_rows, rows, runs, slices
 from fastsort.backends.numpy.arrays import as_array, dense, new_tensor
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.packing import pack_one_word
-from fastsort.backends.numpy.words import extremes
 from fastsort.plan import cpu
 from fastsort.plan.cpu_choice import numpy_wins
 
@@ -63,7 +62,7 @@ class NumpyBackend(Backend):
             return counting.count_flags(bits, request)
         bits, coder, threads = dense(bits), Coder(dtype), cpu.threads_for(len(bits))
         if not dtype.is_floating_point:
-            low, high = extremes(counting.as_integers(bits, dtype), threads)
+            low, high = counting.bounds(bits, dtype, threads)
             if high - low < cpu.counting_bins(len(bits)):
                 return counting.count_keys(bits, dtype, low, high, request)
         ascending, order = np.empty_like(bits), None

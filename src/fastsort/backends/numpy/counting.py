@@ -9,11 +9,19 @@ from fastsort.backends.base import RunRequest, Runs
 from fastsort.backends.numpy.arrays import UNSIGNED, Array
 from fastsort.backends.numpy.runs import allocate
 from fastsort.backends.numpy.threads import each_piece, pieces, share
+from fastsort.backends.numpy.words import extremes
 from fastsort.plan import cpu
 
 
-def as_integers(bits: Array, dtype: torch.dtype) -> Array:
+def _as_integers(bits: Array, dtype: torch.dtype) -> Array:
     return bits if dtype.is_signed else bits.view(UNSIGNED[bits.itemsize])
+
+
+def bounds(bits: Array, dtype: torch.dtype, threads: int) -> tuple[int, int]:
+    """No key is lower than the first, or higher than the second."""
+    if bits.itemsize == 1:
+        return (-128, 127) if dtype.is_signed else (0, 255)
+    return extremes(_as_integers(bits, dtype), threads)
 
 
 def count_flags(bits: Array, request: RunRequest) -> Runs:
@@ -36,9 +44,9 @@ def count_flags(bits: Array, request: RunRequest) -> Runs:
 
 
 def count_keys(bits: Array, dtype: torch.dtype, low: int, high: int, request: RunRequest) -> Runs:
-    """The distinct integers in flat `bits`, whose values run from `low` to `high`."""
+    """The distinct integers in flat `bits`, whose values lie from `low` to `high`."""
     bins, threads = high - low + 1, cpu.pass_threads(len(bits))
-    keys = as_integers(bits, dtype)
+    keys = _as_integers(bits, dtype)
     origin = np.array(low, keys.dtype)
     # Each piece clears and adds a histogram, which must cost less than counting does.
     step = max(cpu.PIECE_KEYS, 4 * bins)
