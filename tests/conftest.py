@@ -16,6 +16,7 @@ if not torch.cuda.is_available():
 
 import fastsort
 from fastsort import dispatch
+from fastsort.plan import cpu, cpu_choice
 
 hypothesis.settings.register_profile(
     "fastsort",
@@ -107,6 +108,16 @@ def backend(request, served):
     with fastsort.use_backend(request.param.name):
         yield request.param
     assert set(served) == {request.param.name}, f"the calls went to {dict(served)}"
+
+
+@pytest.fixture
+def fitted_cpu(monkeypatch):
+    """`auto` chooses as on the machine that its costs were fitted to, whatever this one lacks."""
+    monkeypatch.setattr(cpu, "has_vector_sort", lambda: True)
+    monkeypatch.setattr(cpu_choice, "_torch_has_radix_sort", lambda: True)
+    cpu_choice._judge_call.cache_clear()
+    yield
+    cpu_choice._judge_call.cache_clear()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -10,6 +10,7 @@ from torch._subclasses import FakeTensorMode
 import fastsort
 from fastsort import argsort, sort, sort_values, unique, unique_consecutive
 from fastsort.plan import cpu, cpu_choice
+from fastsort.plan.cpu import has_vector_sort
 from fastsort.plan.cpu_sample import PLACES, plan_sampler
 from support import DTYPES, make_keys, name_of
 
@@ -50,19 +51,13 @@ CHOICES = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def fresh_verdicts():
-    cpu_choice._judge_call.cache_clear()
-    yield
-    cpu_choice._judge_call.cache_clear()
+pytestmark = pytest.mark.usefixtures("fitted_cpu")
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=lambda c: f"{c[0]}-{c[1].__name__}-{c[2:6]}")
 def test_auto_takes_numpy_only_where_it_wins(monkeypatch, served, choice):
     threads, function, dtype, kind, shape, options, expected = choice
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    monkeypatch.setattr(cpu, "has_vector_sort", lambda: True)
-    monkeypatch.setattr(cpu_choice, "_torch_has_radix_sort", lambda: True)
     keys = make_keys(kind, shape, dtype)
     with fastsort.use_backend("auto"):
         assert fastsort.explain(function, keys, **options).backend == expected
@@ -101,8 +96,6 @@ def test_a_sample_reads_only_neighbouring_keys_of_the_tensor(dimensions, data):
 
 def test_one_sentinel_that_rules_out_counting_is_found(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    monkeypatch.setattr(cpu, "has_vector_sort", lambda: True)
-    monkeypatch.setattr(cpu_choice, "_torch_has_radix_sort", lambda: True)
     keys = make_keys("narrow", 200_000, torch.int64)
     assert cpu_choice.numpy_wins("unique", keys, None)
     keys[77] = 2**63 - 1
@@ -138,7 +131,7 @@ def test_without_vectorised_sorts_auto_stays_on_torch(monkeypatch):
 def test_vectorised_sorts_are_detected(monkeypatch, version, extensions, expected):
     monkeypatch.setattr(np, "__version__", version)
     monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": extensions})
-    assert cpu.has_vector_sort.__wrapped__() is expected
+    assert has_vector_sort.__wrapped__() is expected
 
 
 def test_threads_follow_torch(monkeypatch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -18,10 +19,15 @@ from fastsort.backends.base import (
     Sorted,
     narrowest_index_dtype,
 )
+from fastsort.compose.gather import index_rows
 from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
-from fastsort.plan.compose import TORCH_GRAIN, torch_finds_runs_of_rows_faster
+from fastsort.plan.compose import (
+    FEWEST_PACKED_POSITIONS,
+    TORCH_GRAIN,
+    torch_finds_runs_of_rows_faster,
+)
 
 _LONGEST_DEVICE_ROW = 2**31 - 1
 # Below the Python that torch puts around its unique family, which takes microseconds.
@@ -132,6 +138,14 @@ class TorchBackend(Backend):
         )
         order = order[torch.sort(segments[order], stable=True)[1]]
         return self.gather((keys,), order)[0], order
+
+    def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
+        if not keys[0].is_cpu or keys[0].numel() >= FEWEST_PACKED_POSITIONS:
+            return super().lexsort(keys, descending)
+        order: Tensor = self.sort_to_new(keys[0], 0, descending[0], False, torch.int64)[1]
+        for key, flag in zip(keys[1:], descending[1:], strict=True):
+            order = order[self.sort_to_new(index_rows(key, order), 0, flag, False, torch.int64)[1]]
+        return order
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
         if request.size is not None or not keys.is_cpu:

@@ -7,6 +7,9 @@ import torch
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
+FEWEST_PACKED_POSITIONS = 1 << 13
+"""On a CPU, shorter keys are sorted one by one sooner than they are packed."""
+
 TORCH_GRAIN = 1 << 15
 """torch gives each CPU thread this many keys, and from here on it radix-sorts integer vectors."""
 

@@ -16,13 +16,17 @@ from fastsort.backends.base import Operation
 from fastsort.compose.keys import bits_of
 from fastsort.memory import Sizes
 from fastsort.plan import cpu
-from fastsort.plan.compose import TORCH_GRAIN, torch_finds_runs_of_rows_faster
+from fastsort.plan.compose import (
+    FEWEST_PACKED_POSITIONS,
+    TORCH_GRAIN,
+    torch_finds_runs_of_rows_faster,
+)
 from fastsort.plan.cpu_costs import Problem, Sample, numpy_cost, torch_cost
 from fastsort.plan.cpu_sample import PLACES, Findings, plan_sampler
 
-_FEWEST_KEYS = 1 << 12
+_FEWEST_KEYS = 1 << 11
 """Below this, the fixed costs of driving NumPy outweigh what it saves."""
-_FEWEST_LEXSORT_KEYS = 1 << 14
+_FEWEST_COUNTED_BOOLS = 1 << 12
 _SAMPLE_COST = 10_000
 """In nanoseconds."""
 _MOST_ENTROPY = 9
@@ -80,11 +84,11 @@ def _judge_call(
     if keys < _FEWEST_KEYS:
         return False
     if operation == "unique" and dtype is torch.bool:
-        return True
+        return keys >= _FEWEST_COUNTED_BOOLS
     if not cpu.has_vector_sort():
         return False
     if operation in ("segmented_sort", "lexsort"):
-        return operation == "segmented_sort" or keys >= _FEWEST_LEXSORT_KEYS
+        return operation == "segmented_sort" or keys >= FEWEST_PACKED_POSITIONS
     integers = not dtype.is_floating_point and dtype is not torch.bool
     long_vector = len(shape) == 1 and keys >= TORCH_GRAIN
     by_radix = integers and long_vector and not descending and _torch_has_radix_sort()
@@ -113,7 +117,7 @@ def _judge_blindly(problem: Problem) -> bool | Problem:
     widest = 8 * problem.dtype.itemsize
     extremes = (
         *(Sample(0, 1, 0, 0), Sample(0, 0, widest, widest)),
-        *(Sample(1, 0.5, 1, 1), Sample(1, 0, min(widest, _MOST_ENTROPY), widest)),
+        *(Sample(0.5, 0.5, 1, 1), Sample(1, 0, min(widest, _MOST_ENTROPY), widest)),
     )
     costs = [(numpy_cost(problem, sample), torch_cost(problem, sample)) for sample in extremes]
     if all(ours < theirs + _SAMPLE_COST for ours, theirs in costs):
@@ -131,5 +135,5 @@ def _judge_findings(problem: Problem, findings: Findings) -> bool:
     # Two keys are equal once in 2^entropy pairs. Random keys turn at two places in three.
     equal = max(ties / PLACES, repeats / math.comb(PLACES, 2), 2**-_MOST_ENTROPY)
     entropy = min(-math.log2(equal), range_bits)
-    sample = Sample(min(1, 1.5 * turns / PLACES), ties / PLACES, entropy, range_bits)
+    sample = Sample(min(1 - equal, 1.5 * turns / PLACES), ties / PLACES, entropy, range_bits)
     return numpy_cost(problem, sample) < torch_cost(problem, sample)

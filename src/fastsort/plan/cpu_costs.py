@@ -81,7 +81,7 @@ def numpy_cost(problem: Problem, sample: Sample) -> float:
     if operation == "unique_consecutive":
         return 60_000 + keys * (0.6 + 1.7 * (1 - sample.ties) + 1.2 * indexed)
     if operation == "unique" and not floats and 1 << sample.range_bits <= cpu.counting_bins(keys):
-        return 50_000 + keys * (3.5 if indexed else 2.2) / speed(cpu.PASS_KEYS_PER_THREAD)
+        return 50_000 + keys * (3.2 if indexed else 1.8) / speed(cpu.PASS_KEYS_PER_THREAD)
     levels = math.log2(length)
     position_bits = max(levels, math.log2(cpu.PIECE_KEYS))
     if not indexed:
