@@ -63,6 +63,7 @@ def import_milliseconds():
 
 def main():
     keys, rows = torch.randn(100), torch.randn(10, 10)
+    offsets = torch.tensor([0, 30, 100])
     trained = keys.clone().requires_grad_()
     out = torch.empty(100), torch.empty(100, dtype=torch.int64)
     calls = {
@@ -73,6 +74,7 @@ def main():
         "sort, out=": lambda: fastsort.sort(keys, out=out),
         "sort, requires_grad": lambda: fastsort.sort(trained),
         "sort_by_key": lambda: fastsort.sort_by_key(keys, out[1]),
+        "segmented_sort": lambda: fastsort.segmented_sort(keys, offsets),
         "lexsort, two keys": lambda: fastsort.lexsort(out),
         "unique, size=": lambda: fastsort.unique(keys, size=100),
         "unique_consecutive, size=": lambda: fastsort.unique_consecutive(keys, size=100),
