@@ -118,6 +118,14 @@ def test_a_narrow_range_beside_sentinels_drops_no_bits(small_pieces, monkeypatch
     check_sorts(keys)
 
 
+def test_sentinels_that_are_all_of_the_sample_or_all_of_the_keys(monkeypatch):
+    keys = make_keys("narrow", 700, torch.int64)
+    keys[:: 700 // 16 | 1] = 2**63 - 1
+    check_sorts(torch.where(keys % 2 == 0, -(2**63), 2**63 - 1))
+    monkeypatch.delattr(words, "_settle_ties")
+    check_sorts(keys)
+
+
 def test_a_wide_range_that_the_sample_of_sentinels_misses():
     keys = make_keys("narrow", 700, torch.int64)
     keys[1:5] = torch.tensor([2**63 - 1, 2**63 - 2, -(2**63), 1 - 2**63])

@@ -29,6 +29,8 @@ _FEWEST_KEYS = 1 << 11
 _FEWEST_COUNTED_BOOLS = 1 << 12
 _SAMPLE_COST = 10_000
 """In nanoseconds."""
+_THREADED_MARGIN = 1.15
+"""What the numpy backend's threads gain varies from call to call."""
 _MOST_ENTROPY = 9
 """What a sample in which nothing repeats vouches for."""
 _INTERLEAVED_ROWS = 16
@@ -136,4 +138,7 @@ def _judge_findings(problem: Problem, findings: Findings) -> bool:
     equal = max(ties / PLACES, repeats / math.comb(PLACES, 2), 2**-_MOST_ENTROPY)
     entropy = min(-math.log2(equal), range_bits)
     sample = Sample(min(1 - equal, 1.5 * turns / PLACES), ties / PLACES, entropy, range_bits)
-    return numpy_cost(problem, sample) < torch_cost(problem, sample)
+    margin = (
+        _THREADED_MARGIN if problem.threads > 1 and problem.keys >= 2 * cpu.KEYS_PER_THREAD else 1
+    )
+    return margin * numpy_cost(problem, sample) < torch_cost(problem, sample)

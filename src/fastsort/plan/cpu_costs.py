@@ -56,7 +56,7 @@ def torch_cost(problem: Problem, sample: Sample) -> float:
         extra = 50_000 + 1.5 * keys
     if by_radix:
         passes = -(-sample.range_bits // 8)
-        runs = 0.5 + 0.1 * sample.entropy * passes if operation == "unique" else 0
+        runs = 0.5 + 0.14 * sample.entropy * min(passes, 4) if operation == "unique" else 0
         return extra + keys * ((3 + width * (1 + 0.22 * passes)) / threads + runs)
     merges = math.log2(length)
     comparison = 1.5 if halves else 1 if floats or width == 1 else 0.7

@@ -104,7 +104,7 @@ def _sort_words(
         return
     if layout.dropped_bits and _seems_narrow_but_for_sentinels(codes, low, high, layout):
         low, high = _drawn_in(codes, low, high, threads)
-        tight = _choose_layout(low, high, len(codes), groups)
+        tight = _choose_layout(low, high, len(codes), groups) if low < high else None
         if tight and not tight.dropped_bits:
             codes, layout = codes.clip(low, high), tight
     words = np.empty(len(codes), np.int32) if layout.narrow else order
@@ -160,11 +160,11 @@ def _members_of_runs(tied: Array) -> tuple[Array, Array]:
 
 def _seems_narrow_but_for_sentinels(codes: Array, low: int, high: int, layout: _Layout) -> bool:
     inner = [code for code in codes[:: len(codes) // 16 | 1].tolist() if low < code < high]
-    return bool(inner) and (max(inner) - min(inner)).bit_length() < layout.code_bits - 1
+    return not inner or (max(inner) - min(inner)).bit_length() < layout.code_bits - 1
 
 
 def _drawn_in(codes: Array, low: int, high: int, threads: int) -> tuple[int, int]:
-    """Places for the lowest and the highest code right beside the others, of which there is one."""
+    """Places for the lowest and the highest code right beside the others. With none, they cross."""
     unsigned, modulus = UNSIGNED[codes.itemsize], 1 << 8 * codes.itemsize
 
     def gaps(piece: slice) -> tuple[int, int]:
