@@ -102,8 +102,10 @@ def test_one_sentinel_that_rules_out_counting_is_found(monkeypatch):
     assert not cpu_choice.numpy_wins("unique", keys, None)
 
 
-def test_explain_does_not_sample_a_tensor_without_memory():
+@pytest.mark.filterwarnings("error")
+def test_explain_does_not_read_a_tensor_without_memory():
     with fastsort.use_backend("auto"), FakeTensorMode():
+        assert fastsort.explain(unique, torch.empty(50)).route.name == "torch.unique"
         assert (
             fastsort.explain(sort, torch.empty(5, 22_000, dtype=torch.int64)[1:]).backend == "torch"
         )

@@ -48,6 +48,14 @@ PAIRS = {
 }
 
 
+@pytest.fixture(autouse=True, params=["auto", "own"])
+def either_path(request, device):
+    """On a CPU, `auto` leaves sorts this small to torch, with its derivatives."""
+    own = "numpy" if device.type == "cpu" else "cuda"
+    with fastsort.use_backend(own if request.param == "own" else "auto"):
+        yield
+
+
 @pytest.fixture(params=PAIRS)
 def pair(request):
     return PAIRS[request.param]

@@ -70,8 +70,12 @@ class TorchBackend(Backend):
         if call.operation == "unique":
             if call.dim is not None:
                 return Route("codes for slices", "few or wide slices are compared, others packed")
-            if _torch_takes_keys(call.keys[0], call.request):
-                return Route("torch.unique", "torch's own kernel gives this result exactly")
+            keys = call.keys[0]
+            if _torch_has_outputs(call.request) and torch_sorts_exactly(keys):
+                unless = ", unless there is a -0.0 or a NaN" if keys.is_floating_point() else ""
+                return Route(
+                    "torch.unique", f"torch's own kernel gives this result exactly{unless}"
+                )
             return Route("torch's sort, then runs", "torch.unique alone may give another result")
         if call.operation != "lexsort" and torch_sorts_exactly(call.keys[0]):
             return Route("torch.sort", "torch's stable sort orders these keys as fastsort does")
@@ -159,7 +163,7 @@ class TorchBackend(Backend):
         return Runs(values, inverse, counts, None if index is None else order[index].long(), None)
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
-        if _torch_takes_keys(keys, request):
+        if _torch_has_outputs(request) and torch_finds_exactly(keys, False, None):
             values, inverse, counts = torch._unique2(keys, True, request.inverse, request.counts)
             return _native_runs(values, inverse, counts, request)
         # torch makes int64 indices whether they are wanted or not.
@@ -187,8 +191,8 @@ def _torch_can_fill(output: Tensor | None, dtype: torch.dtype) -> bool:
     return output is None or (output.dtype is dtype and (output.ndim > 1 or output.is_contiguous()))
 
 
-def _torch_takes_keys(keys: Tensor, request: RunRequest) -> bool:
-    return not request.index and request.size is None and torch_finds_exactly(keys, False, None)
+def _torch_has_outputs(request: RunRequest) -> bool:
+    return not request.index and request.size is None
 
 
 def _native_runs(
