@@ -165,6 +165,21 @@ def test_denormals_survive_flush_to_zero(dtype):
     assert_same(results, (expected_sort, expected_unique))
 
 
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+@pytest.mark.parametrize("shape", [(4, 3), (400, 3), (2100, 2), (2100, 3)], ids=str)
+def test_rows_of_denormals_survive_flush_to_zero(dtype, shape):
+    rows = bits(torch.zeros(shape, dtype=dtype))
+    rows[:, 0] = torch.arange(shape[0], 0, -1) % 100
+    rows = rows.view(dtype)
+    expected = reference_unique(rows, 0)[:3]
+    torch.set_flush_denormal(True)
+    try:
+        found = fastsort.unique(rows, True, True, True, 0)
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same(found, expected)
+
+
 @every_dtype
 def test_segments_in_batches_and_alone(small_pieces, dtype):
     lengths = torch.tensor([0, 3, 1, 0, 0, 60, 1, 64, 65, 2, 400, 0, 30, 30, 30, 1, 0])

@@ -22,18 +22,20 @@ from fastsort.plan import cpu
 
 # Read as a float16, a bfloat16 keeps its place in the order, or else becomes a NaN.
 _FLOAT_FORMATS = {torch.float16: "e", torch.bfloat16: "e", torch.float32: "f", torch.float64: "d"}
+(_DENORMAL,) = Struct("<d").unpack((1).to_bytes(8, "little"))
 
 
 def unique_rows(rows: Tensor, request: RunRequest) -> Runs | None:
     """For contiguous `rows`, without `size`. None unless the rows that tie on their leading columns
-    are copies of each other, and no NaN comes into it."""
+    are copies of each other, and no NaN or flushed denormal comes into it."""
     (count, width), dtype, total = rows.shape, rows.dtype, rows.nbytes
     source, step = bytes_of(rows, total), total // count
     read_head = _layout(dtype, min(width, cpu.LEADING_COLUMNS)).unpack_from
     by_head: dict[tuple[float, ...], list[int]] = {}
     for row in range(count):
         by_head.setdefault(read_head(source, row * step), []).append(row)
-    if dtype.is_floating_point and math.isnan(sum(map(sum, by_head))):
+    # After torch.set_flush_denormal(True), Python too takes a denormal for zero.
+    if dtype.is_floating_point and (_DENORMAL == 0.0 or math.isnan(sum(map(sum, by_head)))):
         return None
     groups = list(map(by_head.__getitem__, sorted(by_head)))
     if len(groups) < count and not _are_copies(rows, source, step, groups):
