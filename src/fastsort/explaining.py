@@ -55,7 +55,7 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     descending = arguments.arguments.get("descending") is True and call.operation != "lexsort"
     # On a CPU the choice may read the keys, which a fake or batched tensor does not have.
     sampled = keys if not keys.is_cpu or is_plain(keys.detach()) else _stand_in(keys, keys.shape)
-    backend = dispatch.choose(call.operation, sampled, call.dim, descending, _is_indexed(call))
+    backend = dispatch.choose(call.operation, sampled, call.dim, descending, call.indexed)
     if _is_trivial(call):
         route = Route("trivial", "there is nothing to put in order", workspace_bytes=0)
     else:
@@ -65,12 +65,6 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
         along = f", the first of {len(call.keys)} keys"
     title = f"{function.__name__} of {keys.dtype} {tuple(keys.shape)} on {keys.device}{along}"
     return Explanation(title, backend.name, dispatch.reason_for(backend, keys.device), route)
-
-
-def _is_indexed(call: Call) -> bool:
-    if call.operation.startswith("unique") and call.dim is None:
-        return call.request.inverse or call.request.index
-    return call.index_dtype is not None
 
 
 def _is_trivial(call: Call) -> bool:

@@ -52,6 +52,13 @@ class Call(NamedTuple):
     segments: int = 0
     request: RunRequest = RunRequest()
 
+    @property
+    def indexed(self) -> bool:
+        """Whether positions are wanted: indices, an inverse or first indices."""
+        if self.operation.startswith("unique") and self.dim is None:
+            return self.request.needs_positions
+        return self.index_dtype is not None
+
 
 class Route(NamedTuple):
     """How a backend would serve a call."""
@@ -137,7 +144,7 @@ class Backend(ABC):
         """The distinct values of 1-D `keys`, ascending."""
         values = keys.new_empty(keys.shape)
         order = None
-        if request.inverse or request.index:
+        if request.needs_positions:
             order = keys.new_empty(keys.shape, dtype=narrowest_index_dtype(keys.numel()))
         self.sort(keys, 0, False, values, order)
         return self.find_runs(values, order, request)

@@ -168,7 +168,7 @@ class TorchBackend(Backend):
             return _native_runs(values, inverse, counts, request)
         # torch makes int64 indices whether they are wanted or not.
         values, order = self.sort_to_new(keys, 0, False, True, torch.int64)
-        return self.find_runs(values, order if request.inverse or request.index else None, request)
+        return self.find_runs(values, order if request.needs_positions else None, request)
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         count = rows.shape[0]

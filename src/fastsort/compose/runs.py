@@ -21,6 +21,10 @@ class RunRequest(NamedTuple):
     fill: int = 0
     """The bits, as an unsigned integer, of the key that pads `values` up to `size`."""
 
+    @property
+    def needs_positions(self) -> bool:
+        return self.inverse or self.index
+
 
 class Runs(NamedTuple):
     """One entry per run, or `size` of them. All are 1-D, and int64 but for `values`."""

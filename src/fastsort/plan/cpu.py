@@ -76,16 +76,14 @@ def route(call: Call) -> Route:
     keys = call.keys[0]
     if call.operation == "unique_consecutive":
         return Route("comparison of neighbours", "runs of neighbours need no sort")
-    indexed = call.index_dtype is not None
     if call.operation == "unique":
-        indexed = call.request.inverse or call.request.index or call.dim is not None
         if call.dim is None and keys.dtype is torch.bool:
             return Route("a count of the true keys", "bools need no sort")
         rows = keys.shape[call.dim or 0]
         if call.dim is not None and orders_rows_as_strings(rows, keys.numel() // rows, keys.dtype):
             why = "few or wide slices are read only as far as tells them apart"
             return Route("a sort of the slices by their leading columns", why)
-    if indexed:
+    if call.indexed:
         name, why = "numpy.sort of (key, position) words", "distinct words make any sort stable"
     else:
         name, why = "numpy.sort of keys as integers", "no positions are wanted"

@@ -45,7 +45,7 @@ def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
 
     ascending = launcher.scratch(length, keys.dtype)
     order = None
-    if request.inverse or request.index:
+    if request.needs_positions:
         order = launcher.scratch(length, narrowest_index_dtype(length))
     grouped = None
     if order is not None and request.inverse and inverse_group_shift(launcher.target, length):

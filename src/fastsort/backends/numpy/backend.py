@@ -66,7 +66,7 @@ class NumpyBackend(Backend):
             if high - low < cpu.counting_bins(len(bits)):
                 return counting.count_keys(bits, dtype, low, high, request)
         ascending, order = np.empty_like(bits), None
-        if request.inverse or request.index:
+        if request.needs_positions:
             order = np.empty(len(bits), np.int64)
         rows.sort_last_axis(bits, coder, ascending, order, threads)
         return runs.find_runs(ascending, dtype, order, request)

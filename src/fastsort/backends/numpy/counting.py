@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fastsort.backends.base import RunRequest, Runs
-from fastsort.backends.numpy.arrays import UNSIGNED, Array
+from fastsort.backends.numpy.arrays import UNSIGNED, Array, take_rows
 from fastsort.backends.numpy.runs import allocate
 from fastsort.backends.numpy.threads import each_piece, pieces, share
 from fastsort.backends.numpy.words import extremes
@@ -78,14 +78,14 @@ def count_keys(bits: Array, dtype: torch.dtype, low: int, high: int, request: Ru
     kept = present[: len(values)]
     values[...] = kept.astype(keys.dtype) + origin
     if counts is not None:
-        tallies.take(kept, out=counts, mode="wrap")
+        take_rows(tallies, kept, counts)
     if index is not None:
-        firsts.take(kept, out=index, mode="wrap")
+        take_rows(firsts, kept, index)
     if inverse is not None:
         places = tallies  # The counts have been taken from it.
         places[present] = np.arange(len(present))
         each_piece(
-            lambda piece: places.take(bin_numbers(piece), out=inverse[piece], mode="wrap"),
+            lambda piece: take_rows(places, bin_numbers(piece), inverse[piece]),
             len(keys),
             threads,
         )

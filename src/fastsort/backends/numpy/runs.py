@@ -49,20 +49,22 @@ def write_runs(
         piece, earlier = parts[number], earlier_runs[number]
         flags = is_head[piece]
         heads = flags.nonzero()[0]
-        if inverse is not None and order is None:
-            _number_runs(flags, heads, earlier, inverse[piece])
-        elif inverse is not None and order is not None:
-            inverse[order[piece]] = _number_runs(flags, heads, earlier, None)
+        if inverse is not None:
+            if order is None:
+                _number_runs(flags, heads, earlier, inverse[piece])
+            else:
+                inverse[order[piece]] = _number_runs(flags, heads, earlier, None)
         kept = heads[: max(0, len(values) - earlier)]
         slots = slice(earlier, earlier + len(kept))
         if counts is not None and len(kept):
             np.subtract(kept[1:], kept[:-1], out=counts[slots][:-1])
             end = heads[len(kept)] if len(kept) < len(heads) else len(flags)
             counts[slots.stop - 1] = end - kept[-1]
-        if index is not None and order is None:
-            np.add(kept, piece.start, out=index[slots])
-        elif index is not None and order is not None:
-            order[piece].take(kept, out=index[slots], mode="wrap")
+        if index is not None:
+            if order is None:
+                np.add(kept, piece.start, out=index[slots])
+            else:
+                take_rows(order[piece], kept, index[slots])
         if order is None or keys.ndim == 1:
             take_rows(keys[piece], kept, values[slots])
         else:
