@@ -171,6 +171,7 @@ def test_rows_of_denormals_survive_flush_to_zero(dtype, shape):
     rows = bits(torch.zeros(shape, dtype=dtype))
     rows[:, 0] = torch.arange(shape[0], 0, -1) % 100
     rows = rows.view(dtype)
+    rows[:, 1] = torch.arange(shape[0]) % 7  # It would decide, if the denormals tied.
     expected = reference_unique(rows, 0)[:3]
     torch.set_flush_denormal(True)
     try:
