@@ -94,10 +94,6 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
 
   py::class_<Queue>(module, "Queue", py::module_local())
       .def(py::init([](int device, std::uintptr_t stream) { return Queue{{device, stream}}; }))
-      .def("enter_device",
-           [](const Queue& queue) {
-             if (!queue.rehearsal) enter_device(queue.stream);
-           })
       .def_static("rehearsal", [] { return Queue{{}, true}; })
       .def("rehearsed",
            [](const Queue& queue) {

@@ -9,7 +9,7 @@ __global__ void probe_kernel() {}
 }  // namespace
 
 DeviceLimits probe_device(int device) {
-  enter_device({device, 0});
+  enter_device(device);
   cudaFuncAttributes attributes;
   check(cudaFuncGetAttributes(&attributes, probe_kernel), "loading the kernels");
   cudaDeviceProp properties;
@@ -22,9 +22,8 @@ DeviceLimits probe_device(int device) {
           properties.l2CacheSize};
 }
 
-void enter_device(Stream stream) { check(cudaSetDevice(stream.device), "selecting the device"); }
-
 void zero_async(Stream stream, void* address, size_t bytes) {
+  enter_device(stream.device);
   check(cudaMemsetAsync(address, 0, bytes, reinterpret_cast<cudaStream_t>(stream.handle)),
         "clearing the workspace");
 }

@@ -22,9 +22,6 @@ struct DeviceLimits {
 // Throws, naming the cause, if this build cannot run on the device.
 DeviceLimits probe_device(int device);
 
-// Binds the calling thread to the stream's device. The caller has made it torch's current one.
-void enter_device(Stream stream);
-
 void zero_async(Stream stream, void* address, size_t bytes);
 
 }  // namespace fastsort
@@ -35,7 +32,6 @@ void zero_async(Stream stream, void* address, size_t bytes);
 
 #include <cuda_runtime.h>
 
-#include <atomic>
 #include <stdexcept>
 
 namespace fastsort {
@@ -46,28 +42,33 @@ inline void check(cudaError_t status, const char* action) {
   throw std::runtime_error(std::string("fastsort: ") + action + ": " + cudaGetErrorString(status));
 }
 
-// Always asks for the device's limit: a smaller request could undo another thread's.
-template <auto Kernel>
-void allow_large_shared_memory(int device) {
-  static std::atomic<u64> allowed{0};
-  const u64 device_bit = device < 64 ? 1ull << device : 0;
-  if (allowed.load(std::memory_order_acquire) & device_bit) return;
+// Selecting a device replaces the thread's context by the primary one, so a thread that is on the
+// device is left alone. One that has no context yet gets the primary one with its next call.
+inline void enter_device(int device) {
+  int current = 0;
+  check(cudaGetDevice(&current), "finding the current device");
+  if (current != device) check(cudaSetDevice(device), "selecting the device");
+}
+
+// The limit belongs to the current context, which may be new, so every launch sets it. It is always
+// the device's own: a smaller request could undo another thread's.
+inline void allow_large_shared_memory(const void* kernel, int device) {
   int limit = 0;
   check(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
         "reading the shared-memory limit");
-  check(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
         "raising the shared-memory limit");
-  allowed.fetch_or(device_bit, std::memory_order_release);
 }
 
 // Kernels take one parameter, and use dynamic shared memory only.
 template <auto Kernel, class Parameter>
 void launch(Stream stream, const char* name, LaunchShape shape, const Parameter& parameter) {
-  if (shape.shared_bytes > 48 * 1024) allow_large_shared_memory<Kernel>(stream.device);
+  void (*function)(Parameter) = Kernel;
+  const void* kernel = reinterpret_cast<const void*>(function);
+  enter_device(stream.device);
+  if (shape.shared_bytes > 48 * 1024) allow_large_shared_memory(kernel, stream.device);
   void* arguments[] = {const_cast<Parameter*>(&parameter)};
-  void (*kernel)(Parameter) = Kernel;
-  check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), shape.blocks, shape.threads,
-                         arguments, shape.shared_bytes,
+  check(cudaLaunchKernel(kernel, shape.blocks, shape.threads, arguments, shape.shared_bytes,
                          reinterpret_cast<cudaStream_t>(stream.handle)),
         name);
 }

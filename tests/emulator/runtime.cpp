@@ -120,8 +120,6 @@ DeviceLimits probe_device(int) {
   return emulator::card;
 }
 
-void enter_device(Stream) {}
-
 void zero_async(Stream, void* address, size_t bytes) {
   if (bytes) std::memset(address, 0, bytes);
   if (!emulator::records) return;

@@ -33,15 +33,12 @@ def current(monkeypatch):
 
 
 def test_work_runs_on_the_inputs_device_and_its_current_stream(current, monkeypatch):
-    backend, probed, entered = CudaBackend(), [], []
+    backend, probed = CudaBackend(), []
 
     class Kernels:
         class Queue(tuple):
             def __new__(cls, *stream):
                 return super().__new__(cls, stream)
-
-            def enter_device(self):
-                entered.append(self)
 
         probe_device = staticmethod(lambda index: probed.append(index) or CARD)
 
@@ -52,7 +49,7 @@ def test_work_runs_on_the_inputs_device_and_its_current_stream(current, monkeypa
 
     for _ in range(2):
         assert backend.run(SECOND, surroundings) == (1, (1, 701), memory.allocate_on_gpu)
-    assert (current, probed, entered) == ([0], [1], [(1, 701)] * 2)
+    assert (current, probed) == ([0], [1])
 
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda index: 5)
     with memory.allocating_with(print):
@@ -71,5 +68,5 @@ def test_a_device_that_cannot_start_is_refused_with_the_drivers_reason(current):
     backend = CudaBackend()
     backend.kernels = load("_cuda")
     refusal = backend.refusal(torch.device("cuda", 99))
-    assert "selecting the device: " in refusal
+    assert " device: " in refusal
     assert "update the driver" in refusal

@@ -55,9 +55,7 @@ class CudaBackend(KernelBackend):
         if index != torch._C._cuda_getDevice():
             return None
         stream = torch._C._cuda_getCurrentRawStream(index)
-        launcher = self._launcher(device, stream, caller.allocator, table.revision)
-        launcher.queue.enter_device()
-        return launcher
+        return self._launcher(device, stream, caller.allocator, table.revision)
 
     def _new_launcher(
         self, device: torch.device, stream: int, allocator: Allocator | None, revision: int
