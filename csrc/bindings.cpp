@@ -73,12 +73,15 @@ auto as_pair(Footprint (*footprint)(Sizes...)) {
 }  // namespace
 
 PYBIND11_MODULE(FASTSORT_MODULE, module) {
-  module.def("probe_device", [](int device) {
+  // A CUDA call can block: while a kernel loads, or while the stream's queue is full.
+  const py::call_guard<py::gil_scoped_release> unlocked;
+  const auto probe = [](int device) {
     const DeviceLimits card = probe_device(device);
     return std::tuple(card.name, card.compute_capability, card.multiprocessors,
                       card.shared_bytes_per_block, card.shared_bytes_per_multiprocessor,
                       card.l2_bytes);
-  });
+  };
+  module.def("probe_device", probe, unlocked);
   module.def("sweep_footprint", as_pair(sweep_footprint));
   module.def("block_footprint", as_pair(block_footprint));
   module.def("bucket_count_footprint", as_pair(bucket_count_footprint));
@@ -104,17 +107,17 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
              }
              return launches;
            })
-      .def("sort", run_sorter)
-      .def("transpose", transpose)
-      .def("gather", gather)
-      .def("scatter", scatter)
-      .def("measure_columns", measure_columns)
-      .def("pack_columns", pack_columns)
-      .def("tally", tally)
-      .def("thin", thin)
-      .def("restore", restore)
-      .def("count_runs", count_runs)
-      .def("write_runs", write_runs);
+      .def("sort", run_sorter, unlocked)
+      .def("transpose", transpose, unlocked)
+      .def("gather", gather, unlocked)
+      .def("scatter", scatter, unlocked)
+      .def("measure_columns", measure_columns, unlocked)
+      .def("pack_columns", pack_columns, unlocked)
+      .def("tally", tally, unlocked)
+      .def("thin", thin, unlocked)
+      .def("restore", restore, unlocked)
+      .def("count_runs", count_runs, unlocked)
+      .def("write_runs", write_runs, unlocked);
 
 #ifdef FASTSORT_EMULATOR
   bind_emulator(module);

@@ -1,10 +1,12 @@
 """How the CUDA backend picks its device and stream, and what it says when it cannot start."""
 
 import contextlib
+import threading
 
 import pytest
 import torch
 
+import fastsort
 from emulator.harness import load
 from fastsort import memory
 from fastsort.backends.cuda.hosts import CudaBackend
@@ -70,3 +72,20 @@ def test_a_device_that_cannot_start_is_refused_with_the_drivers_reason(current):
     refusal = backend.refusal(torch.device("cuda", 99))
     assert " device: " in refusal
     assert "update the driver" in refusal
+
+
+def test_python_threads_run_during_a_launch():
+    load("_emulator")
+    keys, out = torch.randn(1000, 200), torch.full((1000, 200), -1)
+    written = out.numpy()[:, 0]
+
+    def sort():
+        with fastsort.use_backend("emulator"):
+            fastsort.argsort(keys, out=out)
+
+    # One launch writes all the rows, so a part of them shows only while it runs.
+    thread, seen = threading.Thread(target=sort), set()
+    thread.start()
+    while thread.is_alive():
+        seen.add(int((written >= 0).sum()))
+    assert seen - {0, len(written)}
