@@ -81,6 +81,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
                       card.shared_bytes_per_block, card.shared_bytes_per_multiprocessor,
                       card.l2_bytes);
   };
+  py::register_local_exception<Incompatible>(module, "Incompatible", PyExc_RuntimeError);
   module.def("probe_device", probe, unlocked);
   module.def("sweep_footprint", as_pair(sweep_footprint));
   module.def("block_footprint", as_pair(block_footprint));

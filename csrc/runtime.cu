@@ -6,7 +6,40 @@ namespace {
 
 __global__ void probe_kernel() {}
 
+bool is_permanent(cudaError_t status) {
+  switch (status) {
+    case cudaErrorCallRequiresNewerDriver:
+    case cudaErrorCompatNotSupportedOnDevice:
+    case cudaErrorInitializationError:
+    case cudaErrorInsufficientDriver:
+    case cudaErrorInvalidDevice:
+    case cudaErrorInvalidDeviceFunction:
+    case cudaErrorInvalidKernelImage:
+    case cudaErrorInvalidPtx:
+    case cudaErrorJitCompilationDisabled:
+    case cudaErrorJitCompilerNotFound:
+    case cudaErrorNoDevice:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorNotSupported:
+    case cudaErrorSharedObjectSymbolNotFound:
+    case cudaErrorStubLibrary:
+    case cudaErrorSymbolNotFound:
+    case cudaErrorSystemDriverMismatch:
+    case cudaErrorUnsupportedPtxVersion:
+      return true;
+    default:
+      return false;
+  }
+}
+
 }  // namespace
+
+void throw_error(cudaError_t status, const char* action) {
+  cudaGetLastError();  // Clears an error that is not sticky, so that the next call starts clean.
+  const auto message = std::string("fastsort: ") + action + ": " + cudaGetErrorString(status);
+  if (is_permanent(status)) throw Incompatible(message);
+  throw std::runtime_error(message);
+}
 
 DeviceLimits probe_device(int device) {
   enter_device(device);

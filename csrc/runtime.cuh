@@ -4,6 +4,7 @@
 // throws std::runtime_error.
 #pragma once
 
+#include <stdexcept>
 #include <string>
 
 #include "types.h"
@@ -19,7 +20,12 @@ struct DeviceLimits {
   int l2_bytes;
 };
 
-// Throws, naming the cause, if this build cannot run on the device.
+// This build can never run with this driver and card. Other failures may pass.
+struct Incompatible : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Throws, naming the cause, if the kernels cannot run on the device now.
 DeviceLimits probe_device(int device);
 
 void zero_async(Stream stream, void* address, size_t bytes);
@@ -32,14 +38,12 @@ void zero_async(Stream stream, void* address, size_t bytes);
 
 #include <cuda_runtime.h>
 
-#include <stdexcept>
-
 namespace fastsort {
 
+[[noreturn]] void throw_error(cudaError_t status, const char* action);
+
 inline void check(cudaError_t status, const char* action) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Clears an error that is not sticky, so that the next call starts clean.
-  throw std::runtime_error(std::string("fastsort: ") + action + ": " + cudaGetErrorString(status));
+  if (status != cudaSuccess) throw_error(status, action);
 }
 
 // Selecting a device replaces the thread's context by the primary one, so a thread that is on the

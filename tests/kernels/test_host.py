@@ -2,13 +2,14 @@
 
 import contextlib
 import threading
+from unittest import mock
 
 import pytest
 import torch
 
 import fastsort
 from emulator.harness import load
-from fastsort import memory
+from fastsort import dispatch, memory
 from fastsort.backends.cuda.hosts import CudaBackend
 from fastsort.plan import table
 
@@ -72,6 +73,17 @@ def test_a_device_that_cannot_start_is_refused_with_the_drivers_reason(current):
     refusal = backend.refusal(torch.device("cuda", 99))
     assert " device: " in refusal
     assert "update the driver" in refusal
+
+
+def test_a_full_card_fails_one_call_and_is_not_remembered(current, monkeypatch):
+    backend, device = CudaBackend(), torch.device("cuda", 77)
+    backend.kernels = load("_emulator")
+    answers = [RuntimeError("fastsort: loading the kernels: out of memory"), CARD]
+    monkeypatch.setattr(backend.kernels, "probe_device", mock.Mock(side_effect=answers))
+    monkeypatch.setattr(dispatch, "load", lambda name: backend)
+    with pytest.raises(RuntimeError, match=r"out of memory$"):
+        dispatch._preferred(device)
+    assert dispatch._preferred(device) is backend
 
 
 def test_python_threads_run_during_a_launch():

@@ -152,3 +152,12 @@ def test_refuses_where_a_launch_fails(device, monkeypatch):
 
     monkeypatch.setattr("fastsort.backends.triton.kernels.launch.probe", fail)
     assert "Failed to find C compiler" in triton_backend().refusal(device)
+
+
+def test_a_full_card_is_no_reason_to_refuse(device, monkeypatch):
+    def fail():
+        raise RuntimeError("Triton Error [CUDA]: out of memory")
+
+    monkeypatch.setattr("fastsort.backends.triton.kernels.launch.probe", fail)
+    with pytest.raises(RuntimeError, match="out of memory"):
+        triton_backend().refusal(device)

@@ -78,7 +78,10 @@ class Backend(ABC):
 
     @abstractmethod
     def refusal(self, device: torch.device) -> str | None:
-        """Why this backend cannot run on `device`, and the mend; None if it can."""
+        """Why this backend cannot run on `device`, and the mend; None if it can.
+
+        The answer is kept for good, so a failure that may pass, such as a full card, raises.
+        """
 
     def outruns_torch(
         self,

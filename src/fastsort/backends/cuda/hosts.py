@@ -35,7 +35,7 @@ class CudaBackend(KernelBackend):
                 f"its extension is not installed ({error}): reinstall fastsort on Linux "
                 "without FASTSORT_NO_CUDA"
             )
-        except RuntimeError as error:
+        except self.kernels.Incompatible as error:
             return (
                 f"its extension failed to start ({error}): update the driver (CUDA 13 needs 580), "
                 "or reinstall fastsort with a CUDA toolkit that suits this driver and card"

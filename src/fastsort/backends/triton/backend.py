@@ -48,6 +48,8 @@ class TritonBackend(Backend):
             with torch.cuda.device(device if device.type == "cuda" else -1):
                 probe()
         except Exception as error:
+            if _may_pass(error):
+                raise
             return (
                 f"Triton failed to run a kernel ({error}): it needs a C compiler, Python's headers "
                 "and a GPU and driver that it supports"
@@ -97,6 +99,12 @@ class TritonBackend(Backend):
         with _on_device_of(keys):
             runs: Runs = self._routes.find_runs(keys, order, request)
         return runs
+
+
+def _may_pass(error: Exception) -> bool:
+    """Triton gives the driver's errors no type of their own, only the driver's text."""
+    causes = ("out of memory", "busy or unavailable", "is capturing", "during capture")
+    return isinstance(error, MemoryError) or any(cause in str(error) for cause in causes)
 
 
 def _on_device_of(keys: Tensor) -> torch.cuda.device:
