@@ -154,12 +154,6 @@ FS_DEVICE T atomic_compare_swap(T* address, T expected, T desired) {
   return atomicCAS(address, expected, desired);
 }
 
-// Reads a word of shared memory that other threads may be changing with atomics.
-template <class T>
-FS_DEVICE T peek_shared(const T* address) {
-  return *static_cast<const volatile T*>(address);
-}
-
 // Words of global memory that blocks of one launch pass to each other.
 FS_DEVICE u32 load_relaxed(const u32* address) {
   u32 value;

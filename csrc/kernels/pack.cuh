@@ -56,6 +56,8 @@ measure_columns_kernel(FS_PARAMETER Job job) {
   u64* ranges = carve_shared<RangesShared>().ranges;
   fill_in_block(ranges, 2 * kMaxColumns, u64(0));
   sync_block();
+  static_assert(kMaxColumns <= kWarpSize);
+  Range<u64> own;  // Of the column with this lane's number.
   job.visit_tiles([&](i64 begin, auto stripe) {
     for (int column = 0; column < job.count; ++column) {
       u64 keys[Job::kItems];
@@ -64,13 +66,16 @@ measure_columns_kernel(FS_PARAMETER Job job) {
       Range<u64> range;
       stripe.for_each([&](int i) { range.include(keys[i]); });
       const u64 high = warp_max(range.high);
-      const u64 inverted_low = warp_max(~range.low);
-      if (lane_index() >= 2) continue;
-      u64* bound = ranges + 2 * column + lane_index();
-      const u64 found = lane_index() ? inverted_low : high;
-      if (found > peek_shared(bound)) atomic_max(bound, found);
+      const u64 low = ~warp_max(~range.low);
+      if (int(lane_index()) != column) continue;
+      own.high = greater(own.high, high);
+      own.low = lesser(own.low, low);
     }
   });
+  if (int(lane_index()) < job.count) {
+    atomic_max(ranges + 2 * lane_index(), own.high);
+    atomic_max(ranges + 2 * lane_index() + 1, ~own.low);
+  }
   sync_block();
   if (int(thread_index()) < 2 * job.count) {
     atomic_max(job.ranges() + thread_index(), ranges[thread_index()]);

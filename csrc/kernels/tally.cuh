@@ -45,7 +45,7 @@ class TallyBlock {
       fill_in_block(shared_.counts, TallyShared::kSlots, 0u);
       fill_in_block(shared_.inverted_first_positions, TallyShared::kSlots, 0u);
       if (block_any(thread_index() == 0 && !tally_.holds())) return;
-      if (block_any(!count_stretch(begin, u32(lesser(end - begin, kStretch))))) {
+      if (!count_stretch(begin, u32(lesser(end - begin, kStretch)))) {
         if (thread_index() == 0) store_relaxed(tally_.overflowed, 1u);
         return;
       }
@@ -57,7 +57,7 @@ class TallyBlock {
   // The cache starts afresh this often, so that a key that turns frequent late still gets a slot.
   static constexpr i64 kStretch = 32 * kTallyTile;
 
-  // Returns false if a key lies outside the table.
+  // Returns false, in all threads, if a key lies outside the table.
   FS_DEVICE bool count_stretch(i64 begin, u32 keys) const {
     const Word lowest = Word(*shared_.lowest);
     for (u32 tile = 0; tile < keys; tile += kTallyTile) {
@@ -65,13 +65,29 @@ class TallyBlock {
       Word entries[kTallyItems];
       tally_.load_entries(entries, begin + tile, stripe, lowest);
       bool outside = false;
-      stripe.for_each([&](int i) { outside |= entries[i] >= tally_.entries; });
-      if (ballot(outside)) return false;
-
       u32 misses = 0;
+      u32 unowned = 0;
       stripe.for_each([&](int i) {
-        if (!count_in_cache(u32(entries[i]), tile + stripe.position(i))) misses |= 1 << i;
+        outside |= entries[i] >= tally_.entries;
+        const u32 slot = u32(entries[i]) % TallyShared::kSlots;
+        const u32 owner = shared_.owners[slot];
+        if (owner == u32(entries[i])) {
+          atomic_add(shared_.counts + slot, 1u);
+        } else {
+          misses |= 1 << i;
+          if (owner == TallyShared::kFree) unowned |= 1 << i;
+        }
       });
+      // Owners change only between these barriers, so reading them above is no race.
+      if (block_any(outside || unowned)) {
+        if (block_any(outside)) return false;
+        stripe.for_each([&](int i) {
+          if (unowned >> i & 1 && claim(u32(entries[i]), tile + stripe.position(i))) {
+            misses ^= 1 << i;
+          }
+        });
+        sync_block();
+      }
       if (!ballot(misses)) continue;
       FS_UNROLL
       for (int i = 0; i < kTallyItems; ++i) {
@@ -81,16 +97,15 @@ class TallyBlock {
     return true;
   }
 
-  FS_DEVICE bool count_in_cache(u32 entry, u32 position) const {
+  // Counts the key if it gets the slot. Its first position lies in the tile in which it does.
+  FS_DEVICE bool claim(u32 entry, u32 position) const {
     const u32 slot = entry % TallyShared::kSlots;
-    u32 owner = peek_shared(shared_.owners + slot);
-    if (owner == TallyShared::kFree)
-      owner = atomic_compare_swap(shared_.owners + slot, owner, entry);
+    const u32 owner = atomic_compare_swap(shared_.owners + slot, TallyShared::kFree, entry);
     if (owner != entry && owner != TallyShared::kFree) return false;
     atomic_add(shared_.counts + slot, 1u);
-    u32* first = shared_.inverted_first_positions + slot;
-    if (tally_.inverted_first_positions && ~position > peek_shared(first))
-      atomic_max(first, ~position);
+    if (tally_.inverted_first_positions) {
+      atomic_max(shared_.inverted_first_positions + slot, ~position);
+    }
     return true;
   }
 

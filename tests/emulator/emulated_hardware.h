@@ -139,11 +139,6 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline T peek_shared(const T* address) {
-  return emulator::read_control_word(address, emulator::Access::kRelaxed);
-}
-
-template <class T>
 [[gnu::always_inline]] inline T load_relaxed(const T* address) {
   static_assert(emulator::kIsAtomicWord<T>);
   const T value = emulator::read_control_word(address, emulator::Access::kRelaxed);

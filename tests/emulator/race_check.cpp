@@ -6,7 +6,7 @@ namespace fastsort::emulator {
 namespace {
 
 constexpr u32 kWholeWord = ~0u;
-constexpr const char* kAccessNames[] = {"read", "write", "atomic", "peek"};
+constexpr const char* kAccessNames[] = {"read", "write", "atomic", "relaxed read"};
 
 constexpr bool conflict(Access a, Access b) {
   return a == Access::kWrite || b == Access::kWrite ||

@@ -52,9 +52,8 @@ FS_KERNEL(64, 1) read_after_atomics(FS_PARAMETER Specimen p) {
   if (thread_index() == 0) *shared() = 0;
   sync_block();
   atomic_add(shared(), 1u);
-  p.data[thread_index()] = peek_shared(shared());
   separate(p.argument);
-  p.data[thread_index()] += *shared();
+  p.data[thread_index()] = *shared();
 }
 
 FS_KERNEL(32, 1) write_shared(FS_PARAMETER Specimen p) {

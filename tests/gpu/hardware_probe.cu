@@ -26,7 +26,7 @@ FS_DEVICE void probe_atomics(T value, Record& record) {
   atomic_add(words, value);
   atomic_or(words + 1, value);
   atomic_max(words + 2, value);
-  for (T seen = peek_shared(words + 3);;) {
+  for (T seen = 0;;) {
     const T found = atomic_compare_swap(words + 3, seen, static_cast<T>(seen ^ value));
     if (found == seen) break;
     seen = found;
@@ -104,7 +104,6 @@ extern "C" __attribute__((visibility("default"))) bool run_hardware_probe(
   using namespace fastsort;
   try {
     const Stream stream = {0, 0};
-    enter_device(stream);
     zero_async(stream, words, (1 + 2 * kShape.blocks) * sizeof(u64));
     launch<probe_hardware>(stream, "probe_hardware", kShape, Probe{inputs, results, words});
     return true;
