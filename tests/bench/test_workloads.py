@@ -1,9 +1,13 @@
 import math
+from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 
 from fastsort.bench import custom, inputs, reference
+from fastsort.bench.contenders.arrays import NumPy
+from fastsort.bench.contenders.torch import Torch
 from fastsort.bench.workloads import QUICK, SUITE, Job, select
 from support import (
     DTYPES,
@@ -139,3 +143,14 @@ def test_an_unstable_peer_may_swap_only_ties():
     want = reference.expected(job, keys)
     assert not reference.unstable_difference(job, keys, (want[0], torch.tensor([2, 1, 0])), want)
     assert reference.unstable_difference(job, keys, (want[0], torch.tensor([1, 2, 0])), want)
+
+
+@pytest.mark.parametrize(
+    ("peer", "library"), [(Torch(), torch), (NumPy(), np)], ids=["torch", "np"]
+)
+def test_peers_sort_32_bit_segment_numbers(peer, library):
+    given = made("ragged", 2000)
+    with mock.patch.object(library, "argsort", wraps=library.argsort) as argsort:
+        (recipe,) = peer.recipes(Job("segmented_sort"), [given])
+        recipe.call(*map(peer.adopt, given))
+    assert [call.args[0].dtype for call in argsort.mock_calls] == [library.float32, library.int32]

@@ -23,9 +23,15 @@ def chain(argsort: Callable[[Array], Array], keys: Iterable[Array]) -> Array:
     return order
 
 
+def fits_int32(offsets: Array, length: int) -> bool:
+    """Whether segment numbers may be int32, which halves the passes of a radix sort."""
+    return max(len(offsets), length) < 2**31
+
+
 def segment_ids(offsets: Tensor, length: int, descending: bool) -> Tensor:
     """A key that keeps the segments in place under a sort in that direction."""
-    ids = torch.repeat_interleave(offsets.diff(), output_size=length)
+    dtype = torch.int32 if fits_int32(offsets, length) else torch.int64
+    ids = torch.repeat_interleave(offsets.diff().to(dtype), output_size=length)
     return -ids if descending else ids
 
 

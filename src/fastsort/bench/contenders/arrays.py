@@ -9,7 +9,7 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from fastsort.bench.compositions import Array, distinct_rows
+from fastsort.bench.compositions import Array, distinct_rows, fits_int32
 from fastsort.bench.contenders.base import Contender, Recipe, Unavailable, need_gpu
 from fastsort.bench.workloads import Job
 
@@ -50,6 +50,8 @@ class NumPy(Contender):
 
         def segmented_sort(keys: Array, offsets: Array) -> tuple[Array, Array]:
             segments = xp.searchsorted(offsets, xp.arange(len(keys)), side="right")
+            if fits_int32(offsets, len(keys)):
+                segments = segments.astype("int32")
             order = argsort(keys)
             order = order[xp.argsort(segments[order], kind="stable")]
             return keys[order], order
