@@ -94,14 +94,16 @@ def publish(folder: Path, docs: Path) -> None:
     blocks = [INTRODUCTION]
     if not any(report.on_gpu for report in reports.values()):
         blocks.append(NO_GPU)
-    for stale in docs.glob("images/results-*.svg"):
-        stale.unlink()
+    stale = set(docs.glob("images/results-*.svg"))
     for stem, report in sorted(reports.items(), key=lambda item: not item[1].on_gpu):
         image = f"images/results-{re.sub(r'[^a-z0-9]+', '-', stem.lower())}.svg"
         plot.draw(report, docs / image)
+        stale.discard(docs / image)
         blocks += section(report, image)
     draw_traffic(docs / "images" / "bytes-per-key.svg")
     (docs / "results.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    for path in stale:
+        path.unlink()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -189,7 +190,10 @@ def main() -> int:
     if result.exists() and EXTENSION.exists() and not arguments.rehearse:
         results = ROOT / "benchmarks/results"
         results.mkdir(exist_ok=True)
-        print(f"wrote {shutil.copy(result, results)}")
+        if (results / result.name).exists() and json.loads(result.read_text())["unfinished"]:
+            print(f"the benchmark did not finish, so its rows stay in {result}")
+        else:
+            print(f"wrote {shutil.copyfile(result, results / result.name)}")
     return int(any(outcome.failure for outcome in outcomes))
 
 

@@ -71,6 +71,12 @@ def test_a_failed_stage_hides_no_other(check_with, tmp_path, capsys):
     assert (tmp_path / "benchmarks/results/card.json").read_text() == "{}\n"
 
 
+def test_an_unfinished_benchmark_replaces_no_results(check_with, tmp_path):
+    for unfinished in ("[]", "[1]"):
+        check_with("bench", bench=f"""echo '{{"unfinished": {unfinished}}}' > "$0" """)
+    assert (tmp_path / "benchmarks/results/card.json").read_text() == '{"unfinished": []}\n'
+
+
 def test_no_results_are_kept_after_a_failed_build(check_with, tmp_path):
     assert check_with(build="false") == 1
     assert not (tmp_path / "benchmarks/results/card.json").exists()

@@ -6,11 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import torch
 from torch.profiler import ProfilerActivity, profile, record_function
 
+from fastsort import files
 from fastsort.bench.contenders.base import Contender
 from fastsort.bench.display import Table, duration, say, show
 from fastsort.bench.errors import one_line
@@ -63,8 +65,10 @@ def run(
         with _profiler(on_gpu) as profiler:
             for entry in entries:
                 _run_in_range(entry, entry.contender.name, on_gpu)
-        trace.parent.mkdir(parents=True, exist_ok=True)
-        profiler.export_chrome_trace(str(trace))
+        with TemporaryDirectory() as folder:
+            draft = Path(folder, trace.name)
+            profiler.export_chrome_trace(str(draft))
+            files.write(trace, draft.read_bytes())
         say(["", f"Wrote {trace}: open it in Perfetto or chrome://tracing."])
     return status
 

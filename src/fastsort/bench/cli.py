@@ -9,10 +9,12 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
+from pathlib import Path
 
 import torch
 
-from fastsort import dispatch
+from fastsort import dispatch, files
 from fastsort.bench import breakdown, compare, custom, plot, results, summary, tune, workloads
 from fastsort.bench.ahead import compile_ahead
 from fastsort.bench.contenders import line_up
@@ -58,6 +60,7 @@ def _run(args: Namespace) -> int:
     if not torch.cuda.is_available():
         say(["No GPU found: timing the CPU route. These times say nothing about a GPU."], "bold")
     method = _method(args)
+    interim, interrupted = _interim_file(args.json), False
     contenders = line_up(args.backend, args.device, args.cub_source)
     contenders = [c for c in contenders if c.name.lower().partition("+")[0] not in args.without]
     with (
@@ -75,13 +78,26 @@ def _run(args: Namespace) -> int:
         try:
             for workload in session.fill(report, chosen, contenders, seconds):
                 bar.start(workload.name)
-                if args.json and report.rows and (args.json.is_file() or not args.json.exists()):
-                    results.save(report, args.json)  # A run that is cut short keeps its rows.
+                if interim and report.rows:
+                    results.save(report, interim)  # A run that is cut short keeps its rows.
         except KeyboardInterrupt:
             if not report.rows:
                 raise
+            interrupted = True
+            args.json = interim or args.json
+            args.plot = _interim_file(args.plot) or args.plot
     status = _deliver(report, args)
-    return status or (130 if report.unfinished else 0)
+    if interim and interim != args.json:
+        interim.unlink(missing_ok=True)
+    return status or (130 if interrupted else 0)
+
+
+def _interim_file(path: Path | None) -> Path | None:
+    """Where an unfinished run may be saved: only a whole one replaces an existing file."""
+    if path is None or files.is_stream(path):
+        return None
+    spares = (path.with_name(f"{path.stem}.partial{number}{path.suffix}") for number in count(1))
+    return next(spare for spare in spares if not spare.exists()) if path.exists() else path
 
 
 def _breakdown(args: Namespace) -> int:

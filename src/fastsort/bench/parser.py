@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
 
@@ -48,7 +49,18 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     )
     parser.set_defaults(command=command)
     _ARGUMENTS[command](parser)
-    return parser.parse_args(words)
+    args = parser.parse_args(words)
+    _check_files_differ(args)
+    return args
+
+
+def _check_files_differ(args: argparse.Namespace) -> None:
+    names = ("input", "file", "json", "plot", "trace")
+    given = [(name, path) for name in names if (path := getattr(args, name, None))]
+    for (_, first), (flag, second) in combinations(given, 2):
+        linked = first.exists() and second.exists() and first.samefile(second)
+        if linked or first.resolve() == second.resolve():
+            raise UsageError(f"--{flag} would write over {first}: name another file")
 
 
 def _run(parser: argparse.ArgumentParser) -> None:

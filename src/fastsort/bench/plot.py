@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
+import io
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fastsort import files
 from fastsort.bench import summary
 from fastsort.bench.display import figure, printable
 from fastsort.bench.errors import UsageError
@@ -69,9 +71,10 @@ def save(picture: Figure, path: Path) -> None:
     import matplotlib
 
     undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}.get(path.suffix.lower())
-    path.parent.mkdir(parents=True, exist_ok=True)
+    content = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "fastsort", "svg.fonttype": "none"}):
-        picture.savefig(path, dpi=130, metadata=undated)
+        picture.savefig(content, format=path.suffix[1:], dpi=130, metadata=undated)
+    files.write(path, content.getvalue())
 
 
 def _bars(axes: Axes, report: Report) -> None:

@@ -10,6 +10,8 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from fastsort import files
+
 Record = TypeVar("Record")
 
 _LARGEST_FILE = 64 << 20
@@ -33,19 +35,8 @@ class Format(NamedTuple):
     version: int
 
     def write(self, path: Path, content: dict[str, Any]) -> None:
-        """Replace `path` in one step, so that an interrupted write loses nothing."""
         text = json.dumps({"format": self.name, "version": self.version, **content}, indent=1)
-        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            path.write_text(text + "\n", encoding="utf-8")
-            return
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_text(text + "\n", encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        files.write(path, f"{text}\n".encode())
 
     def read(self, path: Path, record: type[Record]) -> Record:
         """The file as the dataclass `record`. Fields that `record` lacks are passed over."""
