@@ -7,14 +7,21 @@
 namespace fastsort {
 
 // Keys sort as their ordered words do. The map is many-to-one: zeros tie, and so do NaNs.
+//
+// A bool goes through the map of a float whose sign bit lies above the byte and whose infinity is
+// 1. Larger bytes are then its NaNs, which all get the place of 1. So no loop has a case for bools.
 template <class Word>
 struct KeyOrder {
+  bool is_bool;
   Word sign;
   Word infinity;
   Word flip;
 
   FS_DEVICE explicit KeyOrder(const KeyType& type, int bytes)
-      : sign(Word(1) << (8 * bytes - 1)), infinity(Word(type.infinity)), flip(Word(type.flip)) {}
+      : is_bool(bytes == 1 && type.infinity),
+        sign(Word(1) << (8 * bytes - 1 + is_bool)),
+        infinity(Word(type.infinity)),
+        flip(Word(type.flip) | (is_bool ? sign : 0)) {}
   FS_DEVICE explicit KeyOrder(const KeyType& type)
       : KeyOrder(type, sizeof(Word) == 8 ? 8 : type.bytes) {}
 
@@ -46,12 +53,12 @@ struct KeyOrder {
   }
 
   FS_DEVICE bool is_nan(Word ordered) const {
-    return is_float() && (ordered ^ flip) == nan_place();
+    return is_float() && !is_bool && (ordered ^ flip) == nan_place();
   }
 
-  // Whether `bits_of` gives these bits back. Only -0.0 and NaNs may not come back.
+  // Whether `bits_of` gives this key back. Only -0.0 and NaNs may not come back; a True is 1.
   FS_DEVICE bool survives(Word bits) const {
-    return !is_float() || (bits != sign && (bits & (sign - 1)) <= infinity);
+    return !is_float() || is_bool || (bits != sign && (bits & (sign - 1)) <= infinity);
   }
   FS_DEVICE bool is_shared(Word ordered) const {
     return is_nan(ordered) || (ordered ^ flip) == sign;
@@ -62,9 +69,18 @@ struct KeyOrder {
     return place < zero ? 2 * zero - place : place - zero;
   }
 
+  // Sorted values hold each True as 1, as torch's do.
+  template <int N>
+  FS_DEVICE void normalize(Word (&keys)[N]) const {
+    if (!is_bool) return;
+    FS_UNROLL
+    for (Word& key : keys) key = key != 0;
+  }
+
   // The bits of a key that no other sorts after.
   FS_DEVICE Word last_key() const {
     if (!is_float()) return (sign + (sign - 1)) ^ flip;
+    if (is_bool) return ~flip & 1;
     return flip ? sign | infinity : sign - 1;
   }
 

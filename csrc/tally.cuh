@@ -33,7 +33,7 @@ struct Tally {
   FS_DEVICE Word lowest() const {
     const KeyOrder<Word> order(column.key);
     const Word first =
-        order.of_integer(load_integer<Word>(as<const void>(column.keys), column.key.bytes, 0));
+        order.of(load_integer<Word>(as<const void>(column.keys), column.key.bytes, 0));
     const Word greatest = order.sign + (order.sign - 1);
     return lesser(first - lesser(first, Word(entries / 2)), greatest - Word(entries - 1));
   }
@@ -43,6 +43,7 @@ struct Tally {
   FS_DEVICE void load_entries(Word (&keys)[N], i64 begin, Stripe<N> stripe, Word lowest) const {
     load_key_stripe(keys, as<const void>(column.keys), column.key.bytes, begin * column.step,
                     column.step, stripe);
+    KeyOrder<Word>(column.key).normalize(keys);
     FS_UNROLL
     for (Word& key : keys) key = (key ^ Word(column.key.flip)) - lowest;
   }

@@ -74,6 +74,7 @@ class NetworkBlock {
         const i64 offset = extent.offset + cell.column * layout.step;
         keys[i] = cell.column < extent.length ? source[offset] : last_key;
       }
+      if constexpr (sizeof(type) == 1) order.normalize(keys);
     });
     order.with_map([&](auto ordered) {
       FS_UNROLL

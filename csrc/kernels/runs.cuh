@@ -77,6 +77,7 @@ FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
   visit_stretch(job.length_now(), [&](i64 begin, RunJob::Batch stripe) {
     Word keys[RunJob::kItems];
     load_key_stripe(keys, array, column.key.bytes, begin * column.step, column.step, stripe);
+    order.normalize(keys);
     if (first_batch && begin > 0 && lane == kWarpSize - 1) {
       carried = order.of(load_integer<Word>(array, column.key.bytes, (begin - 1) * column.step));
     }

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fastsort.arguments import fill_bits
 from fastsort.backends.base import Operation, RunRequest, Sorted, new_outputs
-from fastsort.compose.keys import bits_of, order_of
+from fastsort.compose.keys import bits_of, normalized, order_of
 from fastsort.compose.lexsort import condense
 from fastsort.compose.packing import stack_orders
 from fastsort.compose.runs import no_runs
@@ -34,7 +34,7 @@ def sort_into(
         return
     check_device(keys.device)
     if values is not None:
-        bits_of(values).copy_(bits_of(keys))
+        bits_of(values).copy_(bits_of(normalized(keys)))
     if indices is not None:
         indices.zero_()
 
@@ -63,7 +63,8 @@ def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
 def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> list[Tensor]:
     if keys.shape[0] < 2:
         check_device(keys.device)
-        return [each.clone(memory_format=torch.contiguous_format) for each in (keys, *payloads)]
+        tensors = (normalized(keys), *payloads)
+        return [each.clone(memory_format=torch.contiguous_format) for each in tensors]
     filled = [payload for payload in payloads if payload.numel()]
     if not filled:
         moved = iter((sort_values(keys, 0, descending),))
@@ -145,7 +146,7 @@ def unique(
     else:
         backend = choose(operation, input, dim)
         find = backend.consecutive_rows if consecutive else backend.unique_rows
-        runs = find(keys if ndim == 2 else keys.flatten(1), request)
+        runs = find(normalized(keys if ndim == 2 else keys.flatten(1)), request)
         if ndim > 2:
             runs = runs._replace(values=runs.values.view(-1, *keys.shape[1:]))
     outputs = [output for output in runs if output is not None]

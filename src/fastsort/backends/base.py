@@ -1,7 +1,8 @@
 """What a backend supplies, and the compositions that it gets for free.
 
 Primitives take checked arguments: plain strided tensors of a supported dtype on one device, with no
-lazy negation, no autograd history and at least one key. They never write an input.
+lazy negation, no autograd history and at least one key. They never write an input. Any
+non-zero byte of a bool key is True, and comes out as 1.
 """
 
 from __future__ import annotations
@@ -178,7 +179,10 @@ class Backend(ABC):
         return pack_orders(stack_orders(keys, descending))
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        """The distinct rows of 2-D `rows`, ascending. Here `values` is 2-D and contiguous."""
+        """The distinct rows of 2-D `rows`, ascending. Here `values` is 2-D and contiguous.
+
+        Bools come normalized.
+        """
         return unique_rows(self, rows, request)
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:

@@ -20,7 +20,7 @@ from fastsort.backends.base import (
     narrowest_index_dtype,
 )
 from fastsort.compose.gather import index_rows
-from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, order_of
+from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, normalized, order_of
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
 from fastsort.plan.compose import (
@@ -37,7 +37,8 @@ _OPERATORS: Any = torch._C._VariableFunctions
 def torch_sorts_exactly(keys: Tensor) -> bool:
     """Whether stable `torch.sort` gives fastsort's result for such keys."""
     if not keys.is_cpu:
-        return keys.dtype not in WIDE_UNSIGNED and not keys.is_floating_point()
+        # On a GPU it orders NaNs by their sign, and may order bools by their byte.
+        return keys.dtype not in (*WIDE_UNSIGNED, torch.bool) and not keys.is_floating_point()
     # Its radix sort, for long vectors, lacks these types.
     return keys.dtype not in WIDE_UNSIGNED or keys.ndim > 1 or keys.numel() < TORCH_GRAIN
 
@@ -97,7 +98,7 @@ class TorchBackend(Backend):
         if not torch_sorts_exactly(keys):
             order = torch.sort(order_of(keys), stable=True, dim=dim, descending=descending)[1]
             if values is not None:
-                torch.gather(bits_of(keys), dim, order, out=bits_of(values))
+                torch.gather(bits_of(normalized(keys)), dim, order, out=bits_of(values))
         elif _torch_can_fill(values, keys.dtype) and _torch_can_fill(indices, torch.int64):
             out = (
                 torch.empty_like(keys) if values is None else values,
@@ -141,7 +142,7 @@ class TorchBackend(Backend):
             out_int32=narrow,
         )
         order = order[torch.sort(segments[order], stable=True)[1]]
-        return self.gather((keys,), order)[0], order
+        return self.gather((normalized(keys),), order)[0], order
 
     def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         if not keys[0].is_cpu or keys[0].numel() >= FEWEST_PACKED_POSITIONS:

@@ -24,12 +24,17 @@ def bits_of(keys: Tensor) -> Tensor:
     return keys.view(SIGNED[keys.element_size()])
 
 
+def normalized(keys: Tensor) -> Tensor:
+    """`keys`, with each True held as 1. Any other byte but 0 is True too."""
+    return bits_of(keys) != 0 if keys.dtype is torch.bool else keys
+
+
 def order_of(keys: Tensor, descending: bool = False) -> Tensor:
     """Signed integers of the keys' width that ascend as the keys sort. May be a view of `keys`.
 
     Zeros tie. NaNs tie, above infinity.
     """
-    order = bits_of(keys)
+    order = bits_of(normalized(keys))
     limits = torch.iinfo(order.dtype)
     if keys.is_floating_point():
         infinity = INFINITY_BITS[keys.dtype]
@@ -42,7 +47,7 @@ def order_of(keys: Tensor, descending: bool = False) -> Tensor:
 
 
 def differ(left: Tensor, right: Tensor) -> Tensor:
-    """Where keys are distinct. Zeros are equal; a NaN equals nothing."""
+    """Where normalized keys are distinct. Zeros are equal; a NaN equals nothing."""
     if not left.is_floating_point():
         return bits_of(left) != bits_of(right)
     return left != right

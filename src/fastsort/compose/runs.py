@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fastsort.compose.gather import take_rows
-from fastsort.compose.keys import bits_of, differ, signed_bits
+from fastsort.compose.keys import bits_of, differ, normalized, signed_bits
 
 
 class RunRequest(NamedTuple):
@@ -49,7 +49,7 @@ def run_heads(keys: Tensor) -> Tensor:
 
 def find_runs(keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
     """`Backend.find_runs` on any device."""
-    length, size = keys.shape[0], request.size
+    keys, length, size = normalized(keys), keys.shape[0], request.size
     heads = run_heads(keys)
     inverse = counts = index = total = None
     if request.inverse or size is not None:

@@ -33,6 +33,12 @@ def as_array(tensor: Tensor) -> Array:
     return np.ndarray(tensor.shape, _SIGNED[width], memory, 0, strides)
 
 
+def as_keys(keys: Tensor) -> Array:
+    """`as_array`, with each True held as 1."""
+    bits = as_array(keys)
+    return (bits != 0).view(np.int8) if keys.dtype is torch.bool else bits
+
+
 def dense(array: Array) -> Array:
     """Contiguous and aligned, as `take` would otherwise copy the array again for every piece."""
     flags = array.flags

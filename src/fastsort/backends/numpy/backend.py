@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
 from fastsort.backends.numpy import counting, few_rows, rows, runs, slices
-from fastsort.backends.numpy.arrays import as_array, dense, new_tensor
+from fastsort.backends.numpy.arrays import as_array, as_keys, dense, new_tensor
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.packing import pack_one_word
 from fastsort.plan import cpu
@@ -36,7 +36,7 @@ class NumpyBackend(Backend):
         values: Tensor | None,
         indices: Tensor | None,
     ) -> None:
-        bits = as_array(keys).swapaxes(dim, -1)
+        bits = as_keys(keys).swapaxes(dim, -1)
         value_rows = None if values is None else as_array(values).swapaxes(dim, -1)
         index_rows = None if indices is None else as_array(indices).swapaxes(dim, -1)
         coder = Coder(keys.dtype, descending)
@@ -45,7 +45,7 @@ class NumpyBackend(Backend):
     def sort_segments(
         self, keys: Tensor, offsets: Tensor, descending: bool
     ) -> tuple[Tensor, Tensor]:
-        bits = as_array(keys)
+        bits = as_keys(keys)
         values, value_bits = new_tensor(bits.shape, keys.dtype)
         indices, order = new_tensor(bits.shape)
         coder, threads = Coder(keys.dtype, descending), cpu.threads_for(len(bits))
@@ -54,7 +54,7 @@ class NumpyBackend(Backend):
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
         positions = None if order is None else as_array(order.long())
-        return runs.find_runs(dense(as_array(keys)), keys.dtype, positions, request)
+        return runs.find_runs(dense(as_keys(keys)), keys.dtype, positions, request)
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
         bits, dtype = as_array(keys), keys.dtype

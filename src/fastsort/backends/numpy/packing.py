@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastsort.backends.numpy.arrays import as_array, new_tensor
+from fastsort.backends.numpy.arrays import as_keys, new_tensor
 from fastsort.backends.numpy.codes import Coder
 from fastsort.backends.numpy.rows import encode
 from fastsort.backends.numpy.threads import each_piece
@@ -21,7 +21,7 @@ def pack_one_word(
     """`Backend.pack`, or None if the keys' ranges need more than 64 bits."""
     fields, used_bits = [], 0
     for key, flag in zip(keys, descending, strict=True):
-        codes = encode(as_array(key), Coder(key.dtype, flag), threads)
+        codes = encode(as_keys(key), Coder(key.dtype, flag), threads)
         low, high = extremes(codes, threads)
         if high > low:
             fields.append((codes, low, used_bits))

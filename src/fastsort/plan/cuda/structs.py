@@ -23,7 +23,8 @@ def key_type(dtype: torch.dtype, descending: bool = False) -> KeyType:
     flip = sign if dtype.is_signed and not dtype.is_floating_point else 0
     if descending:
         flip ^= 2 * sign - 1
-    return KeyType(dtype.itemsize, INFINITY_BITS.get(dtype, 0), flip)
+    infinity = 1 if dtype is torch.bool else INFINITY_BITS.get(dtype, 0)  # See keys.cuh.
+    return KeyType(dtype.itemsize, infinity, flip)
 
 
 class Layout(NamedTuple):
