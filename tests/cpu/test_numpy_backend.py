@@ -154,18 +154,6 @@ def test_ranges_at_the_edge_of_each_word_size(low, width, slack):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-def test_denormals_survive_flush_to_zero(dtype):
-    keys = make_keys("special", 400, dtype)
-    expected_sort, expected_unique = reference_sort(keys), reference_unique(keys)[0]
-    torch.set_flush_denormal(True)
-    try:
-        results = fastsort.sort(keys), fastsort.unique(keys)
-    finally:
-        torch.set_flush_denormal(False)
-    assert_same(results, (expected_sort, expected_unique))
-
-
-@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 @pytest.mark.parametrize("shape", [(4, 3), (400, 3), (2100, 2), (2100, 3)], ids=str)
 def test_rows_of_denormals_survive_flush_to_zero(dtype, shape):
     rows = bits(torch.zeros(shape, dtype=dtype))

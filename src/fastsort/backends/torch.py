@@ -20,7 +20,7 @@ from fastsort.backends.base import (
     narrowest_index_dtype,
 )
 from fastsort.compose.gather import index_rows
-from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, normalized, order_of
+from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, flushes_denormals, normalized, order_of
 from fastsort.compose.runs import find_runs
 from fastsort.compose.segments import check_offsets
 from fastsort.plan.compose import (
@@ -39,6 +39,8 @@ def torch_sorts_exactly(keys: Tensor) -> bool:
     if not keys.is_cpu:
         # On a GPU it orders NaNs by their sign, and may order bools by their byte.
         return keys.dtype not in (*WIDE_UNSIGNED, torch.bool) and not keys.is_floating_point()
+    if _ties_denormals(keys):
+        return False
     # Its radix sort, for long vectors, lacks these types.
     return keys.dtype not in WIDE_UNSIGNED or keys.ndim > 1 or keys.numel() < TORCH_GRAIN
 
@@ -49,7 +51,7 @@ def torch_finds_exactly(keys: Tensor, consecutive: bool, dim: int | None) -> boo
     They are flat, unless `dim` is set.
     """
     if consecutive:
-        return keys.is_cpu
+        return keys.is_cpu and not _ties_denormals(keys)
     if dim is not None or not torch_sorts_exactly(keys):
         return False
     if not keys.is_floating_point():
@@ -57,6 +59,10 @@ def torch_finds_exactly(keys: Tensor, consecutive: bool, dim: int | None) -> boo
     # Its sort is not stable here, which shows only in NaNs and the signs of zeros.
     negative_zero = -1 << (8 * keys.itemsize - 1)
     return int(bits_of(keys).min()) != negative_zero and not math.isnan(keys.max())
+
+
+def _ties_denormals(keys: Tensor) -> bool:
+    return flushes_denormals() and keys.is_floating_point()
 
 
 class TorchBackend(Backend):
@@ -153,7 +159,7 @@ class TorchBackend(Backend):
         return order
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
-        if request.size is not None or not keys.is_cpu:
+        if request.size is not None or not torch_finds_exactly(keys, True, None):
             return find_runs(keys, order, request)
         runs = _native_consecutive(keys, None, request)
         if order is None:
@@ -173,8 +179,8 @@ class TorchBackend(Backend):
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         count = rows.shape[0]
-        on_host = request.size is None and rows.is_cpu
-        if on_host and torch_finds_runs_of_rows_faster(count, rows.nbytes // count):
+        exact = request.size is None and torch_finds_exactly(rows, True, 0)
+        if exact and torch_finds_runs_of_rows_faster(count, rows.nbytes // count):
             return _native_consecutive(rows, 0, request)
         return super().consecutive_rows(rows, request)
 

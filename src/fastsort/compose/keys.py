@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import struct
+
 import torch
 from torch import Tensor
 
@@ -17,6 +19,16 @@ INFINITY_BITS = {
     torch.float32: 0x7F80_0000,
     torch.float64: 0x7FF0_0000_0000_0000,
 }
+
+(_DENORMAL,) = struct.unpack("<d", (1).to_bytes(8, "little"))
+
+
+def flushes_denormals() -> bool:
+    """Whether this thread's float comparisons, Python's and torch's, take a denormal for zero.
+
+    They do after `torch.set_flush_denormal(True)`.
+    """
+    return _DENORMAL == 0.0
 
 
 def bits_of(keys: Tensor) -> Tensor:
@@ -50,6 +62,8 @@ def differ(left: Tensor, right: Tensor) -> Tensor:
     """Where normalized keys are distinct. Zeros are equal; a NaN equals nothing."""
     if not left.is_floating_point():
         return bits_of(left) != bits_of(right)
+    if left.is_cpu and flushes_denormals():
+        return (order_of(left) != order_of(right)) | left.isnan()
     return left != right
 
 

@@ -17,12 +17,12 @@ from fastsort.backends.base import RunRequest, Runs
 from fastsort.backends.numpy.arrays import as_array
 from fastsort.backends.numpy.codes import Coder
 from fastsort.compose.gather import take_rows
+from fastsort.compose.keys import flushes_denormals
 from fastsort.memory import allocate_on_cpu, bytes_of, integer_format
 from fastsort.plan import cpu
 
 # Read as a float16, a bfloat16 keeps its place in the order, or else becomes a NaN.
 _FLOAT_FORMATS = {torch.float16: "e", torch.bfloat16: "e", torch.float32: "f", torch.float64: "d"}
-(_DENORMAL,) = Struct("<d").unpack((1).to_bytes(8, "little"))
 
 
 def unique_rows(rows: Tensor, request: RunRequest) -> Runs | None:
@@ -34,8 +34,7 @@ def unique_rows(rows: Tensor, request: RunRequest) -> Runs | None:
     by_head: dict[tuple[float, ...], list[int]] = {}
     for row in range(count):
         by_head.setdefault(read_head(source, row * step), []).append(row)
-    # After torch.set_flush_denormal(True), Python too takes a denormal for zero.
-    if dtype.is_floating_point and (_DENORMAL == 0.0 or math.isnan(sum(map(sum, by_head)))):
+    if dtype.is_floating_point and (flushes_denormals() or math.isnan(sum(map(sum, by_head)))):
         return None
     groups = list(map(by_head.__getitem__, sorted(by_head)))
     if len(groups) < count and not _are_copies(rows, source, step, groups):
