@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -78,9 +80,10 @@ def as_dim(dim: int, ndim: int) -> int:
     return dim % ndim
 
 
-def check_flag(value: bool, name: str) -> None:
-    if not isinstance(value, bool):
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be a bool, not {type(value).__name__}")
+    return bool(value)
 
 
 def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:
@@ -95,6 +98,10 @@ def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:
         )
 
 
+class FillValueError(ValueError, RuntimeError):
+    """A bad value, for which `torch.full` raises RuntimeError."""
+
+
 def fill_bits(fill_value: float, dtype: torch.dtype) -> int:
     """The bits of `fill_value` as a key, as an unsigned integer."""
     if type(fill_value) is int and fill_value == 0:
@@ -106,7 +113,9 @@ def fill_bits(fill_value: float, dtype: torch.dtype) -> int:
         if limits and not dtype.is_signed:
             lowest = -highest
         if not lowest <= fill_value <= highest or fill_value != int(fill_value):
-            raise ValueError(f"fill_value must be a value of {dtype}, not {fill_value}")
+            raise FillValueError(f"fill_value must be a value of {dtype}, not {fill_value}")
         return int(fill_value) % (1 << 8 * dtype.itemsize)
-    key = torch.tensor(fill_value, dtype=dtype, device="cpu")
+    if torch.finfo(dtype).max < abs(fill_value) < math.inf:
+        raise FillValueError(f"fill_value {fill_value} would overflow {dtype}: pass inf, or less")
+    key = torch.tensor(float(fill_value), dtype=dtype, device="cpu")
     return int(bits_of(key)) % (1 << 8 * dtype.itemsize)

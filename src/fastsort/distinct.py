@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastsort import eager, ops
-from fastsort.arguments import as_dim, as_integer, check_flag, check_keys
+from fastsort.arguments import as_dim, as_flag, as_integer, check_keys
 from fastsort.entry import is_plain, public
 
 
@@ -34,7 +34,7 @@ def unique(
 
     Each NaN is distinct and comes last. Zeros merge into the first one seen.
     """
-    check_flag(sorted, "sorted")
+    as_flag(sorted, "sorted")
     return _unique(input, False, dim, return_inverse, return_counts, return_index, size, fill_value)
 
 
@@ -56,15 +56,17 @@ def unique_consecutive(
     return _unique(input, True, dim, return_inverse, return_counts, return_index, size, fill_value)
 
 
-def check_unique(
-    input: Tensor, dim: int | None, inverse: bool, counts: bool, index: bool, size: int | None
-) -> tuple[int | None, int | None]:
+def as_flags(inverse: bool, counts: bool, index: bool) -> tuple[bool, bool, bool]:
+    return (
+        as_flag(inverse, "return_inverse"),
+        as_flag(counts, "return_counts"),
+        as_flag(index, "return_index"),
+    )
+
+
+def check_unique(input: Tensor, dim: int | None, size: int | None) -> tuple[int | None, int | None]:
     """Check the arguments. Return `dim` counted from the front, and `size` as an int."""
     check_keys(input)
-    if not type(inverse) is type(counts) is type(index) is bool:
-        check_flag(inverse, "return_inverse")
-        check_flag(counts, "return_counts")
-        check_flag(index, "return_index")
     if dim is not None:
         ndim = input.ndim
         if ndim == 0:
@@ -101,7 +103,9 @@ def _unique(
     size: int | None,
     fill_value: float,
 ) -> Any:
-    dim, size = check_unique(input, dim, inverse, counts, index, size)
+    dim, size = check_unique(input, dim, size)
+    if not type(inverse) is type(counts) is type(index) is bool:
+        inverse, counts, index = as_flags(inverse, counts, index)
     if type(fill_value) is not int:
         fill_value = as_fill_value(fill_value)
     run = eager.unique if is_plain(input) else ops.unique

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from fastsort import dispatch, distinct, keyed, segmented, sorting
-from fastsort.arguments import fill_bits, resolve_aliases
+from fastsort.arguments import as_flag, fill_bits, resolve_aliases
 from fastsort.backends.base import Call, Route, RunRequest
 from fastsort.eager import is_trivial_sort
 from fastsort.entry import is_plain
@@ -52,7 +52,9 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     arguments.apply_defaults()
     call = _CALLS[function](**arguments.arguments)
     keys = call.keys[0]
-    descending = arguments.arguments.get("descending") is True and call.operation != "lexsort"
+    descending = call.operation != "lexsort" and as_flag(
+        arguments.arguments.get("descending", False), "descending"
+    )
     # On a CPU the choice may read the keys, which a fake or batched tensor does not have.
     sampled = keys if not keys.is_cpu or is_plain(keys.detach()) else _stand_in(keys, keys.shape)
     backend = dispatch.choose(call.operation, sampled, call.dim, descending, call.indexed)
@@ -74,7 +76,7 @@ def _is_trivial(call: Call) -> bool:
 
 
 def _sort(input: Any, dim: int = 0, *, values: bool = True, out: Any = None, **rest: Any) -> Call:
-    dim = sorting.check_sort(input, dim, **rest)
+    dim, _ = sorting.check_sort(input, dim, **rest)
     return Call("sort", (input,), dim, values, rest.get("index_dtype"))
 
 
@@ -83,7 +85,7 @@ def _argsort(**arguments: Any) -> Call:
 
 
 def _sort_by_key(keys: Any, values: Any, descending: bool) -> Call:
-    keyed.check_sort_by_key(keys, values, descending)
+    keyed.check_sort_by_key(keys, values)
     payloads = tuple(value for value in values if value.numel())
     return Call("sort_by_key", (keys,), payloads=payloads) if payloads else _sort(keys)
 
@@ -94,13 +96,15 @@ def _lexsort(keys: Any, descending: Any) -> Call:
 
 
 def _segmented_sort(input: Any, offsets: Any, descending: bool) -> Call:
-    segmented.check_segmented_sort(input, offsets, descending)
+    segmented.check_segmented_sort(input, offsets)
     return Call("segmented_sort", (input,), segments=offsets.shape[0] - 1)
 
 
 def _unique(input: Any, dim: Any, size: Any, fill_value: Any, **flags: bool) -> Call:
-    wanted = (flags["return_inverse"], flags["return_counts"], flags["return_index"])
-    dim, size = distinct.check_unique(input, dim, *wanted, size)
+    wanted = distinct.as_flags(
+        flags["return_inverse"], flags["return_counts"], flags["return_index"]
+    )
+    dim, size = distinct.check_unique(input, dim, size)
     fill_value = distinct.as_fill_value(fill_value)
     request = RunRequest(*wanted, size, 0 if size is None else fill_bits(fill_value, input.dtype))
     if dim is None or input.ndim == 1:

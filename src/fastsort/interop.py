@@ -66,6 +66,9 @@ class NumPy(ArrayLibrary):
         return super().to_tensor(array)
 
     def view_as_tensor(self, array: Any) -> Tensor:
+        if array.dtype.kind in "iu":
+            # Two C types can have one width, and torch may know only one of them.
+            array = array.view(array.dtype.str)
         if not array.flags.writeable:
             # torch warns that it might write the array. fastsort never writes an input.
             layout = {**array.__array_interface__, "data": (array.ctypes.data, False)}

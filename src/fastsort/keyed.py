@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 from torch import Tensor
 
 from fastsort import eager, ops
-from fastsort.arguments import check_flag, check_keys, check_same_device, check_tensor, check_vector
+from fastsort.arguments import as_flag, check_keys, check_same_device, check_tensor, check_vector
 from fastsort.entry import is_plain, public
 
 
-def check_sort_by_key(keys: Tensor, values: Sequence[Tensor], descending: bool) -> None:
+def check_sort_by_key(keys: Tensor, values: Sequence[Tensor]) -> None:
     check_keys(keys, "keys")
     check_vector(keys, "keys")
-    check_flag(descending, "descending")
     for position, value in enumerate(values):
         name = f"values[{position}]"
         check_tensor(value, name)
@@ -34,9 +34,9 @@ def sort_by_key(keys: Tensor, *values: Tensor, descending: bool = False) -> tupl
 
     Each value has any dtype, and shape `(len(keys), ...)`.
     """
-    check_sort_by_key(keys, values, descending)
+    check_sort_by_key(keys, values)
     run = eager.sort_by_key if is_plain(keys, *values) else ops.sort_by_key
-    return tuple(run(keys, values, descending))
+    return tuple(run(keys, values, as_flag(descending, "descending")))
 
 
 def check_lexsort(
@@ -66,15 +66,14 @@ def check_lexsort(
         raise TypeError(f"keys must be a tensor or a sequence of them, not {type(keys).__name__}")
     if count == 0:
         raise ValueError("keys must hold at least one key")
+    if isinstance(descending, (np.ndarray, Tensor)):
+        descending = descending.tolist()
     if not isinstance(descending, bool) and isinstance(descending, Sequence):
-        flags = list(descending)
-        for flag in flags:
-            check_flag(flag, "descending")
+        flags = [as_flag(flag, "descending") for flag in descending]
         if len(flags) != count:
             raise ValueError(f"descending must be one flag, or {count}, but is {len(flags)} flags")
     else:
-        check_flag(descending, "descending")
-        flags = [descending] * count
+        flags = [as_flag(descending, "descending")] * count
     return [key.detach() if key.requires_grad else key for key in tensors], flags
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.return_types import sort as SortResult
 
 from fastsort import eager, ops
-from fastsort.arguments import as_dim, check_flag, check_index_dtype, check_keys
+from fastsort.arguments import as_dim, as_flag, check_index_dtype, check_keys
 from fastsort.entry import is_left_to_torch, is_plain, public
 from fastsort.outputs import check_outputs, copy_to, sort_to
 
@@ -18,18 +18,18 @@ def check_sort(
     descending: bool = False,
     stable: bool | None = None,
     index_dtype: torch.dtype = torch.int64,
-) -> int:
-    """Check the arguments, and return `dim` counted from the front."""
+) -> tuple[int, bool]:
+    """Check the arguments. Return `dim` counted from the front, and `descending` as a bool."""
     check_keys(input)
     dim = as_dim(dim, input.ndim)
     # Testing for the usual values first saves three calls on the hot path.
     if type(descending) is not bool:
-        check_flag(descending, "descending")
+        descending = as_flag(descending, "descending")
     if type(stable) is not bool and stable is not None:
-        check_flag(stable, "stable")
+        as_flag(stable, "stable")
     if index_dtype is not torch.int64:
         check_index_dtype(index_dtype, input, dim)
-    return dim
+    return dim, descending
 
 
 @public
@@ -46,7 +46,7 @@ def sort(
 
     NaNs tie with each other and rank above infinity. Values keep their exact bits.
     """
-    dim = check_sort(input, dim, descending, stable, index_dtype)
+    dim, descending = check_sort(input, dim, descending, stable, index_dtype)
     if out is None:
         if input.is_cpu and index_dtype is torch.int64 and is_left_to_torch(input, dim, descending):
             return torch.sort(input, stable=True, dim=dim, descending=descending)
@@ -74,7 +74,7 @@ def argsort(
     index_dtype: torch.dtype = torch.int64,
 ) -> Tensor:
     """`sort(...).indices`, without writing the values."""
-    dim = check_sort(input, dim, descending, stable, index_dtype)
+    dim, descending = check_sort(input, dim, descending, stable, index_dtype)
     keys = input.detach() if input.requires_grad else input
     if out is None:
         if input.is_cpu and index_dtype is torch.int64 and is_left_to_torch(input, dim, descending):
@@ -92,7 +92,7 @@ def argsort(
 @public
 def sort_values(input: Tensor, dim: int = -1, descending: bool = False) -> Tensor:
     """`sort(...).values`. No index is made or moved, unless a gradient needs it."""
-    dim = check_sort(input, dim, descending)
+    dim, descending = check_sort(input, dim, descending)
     if input.is_cpu and is_left_to_torch(input, dim, descending, False):
         return torch.sort(input, stable=True, dim=dim, descending=descending)[0]
     run = eager.sort_values if is_plain(input) else ops.sort_values

@@ -64,6 +64,9 @@ OUR_OWN = [
     ("unique", (X,), {"size": 2, "fill_value": "0"}, TypeError, "fill_value"),
     ("unique", (X.int(),), {"size": 2, "fill_value": 0.5}, ValueError, "fill_value"),
     ("unique", (X.int(),), {"size": 2, "fill_value": float("nan")}, ValueError, "fill_value"),
+    ("unique", (X.half(),), {"size": 2, "fill_value": 1e10}, RuntimeError, "fill_value"),
+    ("unique", (X.bfloat16(),), {"size": 2, "fill_value": -1e39}, RuntimeError, "fill_value"),
+    ("unique", (X.double(),), {"size": 2, "fill_value": 10**400}, RuntimeError, "fill_value"),
     ("unique", (X.char(),), {"size": 2, "fill_value": 128}, ValueError, "fill_value"),
     ("unique", (X.bool(),), {"size": 2, "fill_value": 2}, ValueError, "fill_value"),
 ]

@@ -1,5 +1,6 @@
 """NumPy and CuPy arrays go in, and the same kind comes out."""
 
+import array as stdlib_array
 import contextlib
 import tracemalloc
 
@@ -10,7 +11,7 @@ import torch
 import fastsort
 from fastsort import memory
 from fastsort.interop import NumPy
-from support import DTYPES, make_keys, name_of, reference_sort
+from support import DTYPES, assert_same, make_keys, name_of, reference_sort
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -141,3 +142,29 @@ def test_cupy_work_runs_on_cupys_current_stream(xp):
         values = fastsort.sort(keys).values
         assert bool((values == keys[::-1]).all())
     assert torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+@pytest.mark.parametrize("code", "bBhHiIlLqQfd")
+def test_arrays_of_every_c_type(code):
+    keys = np.asarray(stdlib_array.array(code, [3, 1, 2]))
+    assert fastsort.sort_values(keys).tolist() == [1, 2, 3]
+    assert fastsort.msort(keys, out=keys).tolist() == [1, 2, 3]
+
+
+def test_numpys_bools_are_flags(backend):
+    keys = torch.tensor([1, 3, 3, 2], device=backend.device)
+    offsets = torch.tensor([0, 4], device=backend.device)
+
+    def results(yes, pair):
+        assert fastsort.explain(fastsort.unique, keys, return_counts=yes).backend == backend.name
+        return (
+            fastsort.sort(keys, descending=yes, stable=yes),
+            fastsort.argsort(keys, descending=yes),
+            fastsort.sort_values(keys, descending=yes),
+            fastsort.sort_by_key(keys, keys, descending=yes),
+            fastsort.segmented_sort(keys, offsets, yes),
+            [fastsort.lexsort([keys, keys % 2], flags) for flags in (yes, pair, list(pair))],
+            fastsort.unique(keys, yes, yes, yes, return_index=yes),
+        )
+
+    assert_same(results(np.True_, np.array([True, False])), results(True, [True, False]))

@@ -172,3 +172,25 @@ def test_vmap_checks_each_samples_offsets(bad):
 def test_vmap_of_unique_needs_a_size():
     with pytest.raises(RuntimeError, match="size="):
         vmap(fastsort.unique)(torch.ones(2, 3))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize("lower", [torch.float16, torch.bfloat16], ids=str)
+def test_autocast_changes_nothing(device, dtype, lower):
+    def calls(x):
+        offsets = torch.tensor([0, 1, 3], device=device)
+        return (
+            fastsort.sort(x),
+            fastsort.sort_by_key(x[:, 0], x),
+            fastsort.segmented_sort(x[:, 0], offsets),
+            fastsort.lexsort([x[0], x[1].int()]),
+            fastsort.lexsort(x.t()),
+            fastsort.unique(x, size=4),
+            fastsort.unique(x, dim=0, size=4),
+            fastsort.unique_consecutive(x, dim=1, size=4),
+        )
+
+    keys = make_keys("narrow", (2, 3, 20), dtype).to(device)
+    expected = calls(keys[0]), vmap(calls)(keys)
+    with torch.autocast(device.type, lower):
+        assert_same((calls(keys[0]), vmap(calls)(keys)), expected)

@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 import torch
 from torch import Tensor
 
-from fastsort.arguments import KEY_DTYPES, check_flag, check_keys, check_vector
+from fastsort.arguments import KEY_DTYPES, as_flag, check_keys, check_vector
 from fastsort.distributed.peers import Peers
 
 Local = TypeVar("Local")
@@ -66,7 +66,7 @@ def _checked_terms(
     check_keys(input)
     check_vector(input, "input")
     for name, value in flags.items():
-        check_flag(value, name)
+        as_flag(value, name)
     if input.device.type not in peers.transports:
         raise ValueError(
             f"input is on {input.device}, but group carries only "

@@ -72,7 +72,8 @@ def _unique(*args: Any) -> Any:
 
 def _unique_sized(info: Any, dims: Any, input: Tensor, *options: Any) -> Any:
     samples = [OPS.unique_sized(sample, *options) for sample in input.unbind(dims[0])]
-    return [torch.stack(outputs) for outputs in zip(*samples, strict=True)], 0
+    with torch._C._DisableAutocast():  # It would cast the values, or refuse their dtype.
+        return [torch.stack(outputs) for outputs in zip(*samples, strict=True)], 0
 
 
 def register() -> None:
