@@ -97,3 +97,8 @@ def is_plain(*tensors: Tensor) -> bool:
         if _dispatch_keys(tensor).raw_repr() & _UNUSUAL:
             return False
     return True
+
+
+def has_address(tensor: Tensor) -> bool:
+    """Whether `data_ptr` tells where its elements are."""
+    return not _is_traced() and not _dispatch_keys(tensor).raw_repr() & _UNUSUAL

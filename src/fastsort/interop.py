@@ -177,6 +177,10 @@ def _call_with_out(
             )
         if not getattr(array.flags, "writeable", True):
             raise ValueError("out is read-only: pass a writable array")
+    # Checked here, as the function sees only copies of such arrays.
+    copied = not all(map(_is_viewable, arrays))
+    if copied and len(arrays) == 2 and library.module.shares_memory(*arrays):
+        raise RuntimeError("the two arrays of out share memory: pass separate arrays")
     result = function(*inputs, **keywords)
     for array, tensor in zip(arrays, result if arrays is out else (result,), strict=True):
         if not _is_viewable(array):

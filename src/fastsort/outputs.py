@@ -11,7 +11,9 @@ from torch.autograd import forward_ad
 
 from fastsort import eager
 from fastsort.arguments import check_same_device, check_tensor
+from fastsort.entry import has_address
 from fastsort.memory import strides_like
+from fastsort.overlap import extent, overlap, overlaps_itself, ranges_meet
 
 
 def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys: Tensor) -> None:
@@ -39,14 +41,15 @@ def sort_to(
     outputs = [output for output in (values, indices) if output is not None]
     for output in outputs:
         _prepare(output, keys)
-    if values is not None and indices is not None and _surely_overlap(values, indices):
-        raise RuntimeError("the two tensors of out share memory: pass separate tensors")
-    sharing = [output for output in outputs if _share_memory(output, keys)]
-    for output in sharing:
-        _check_no_partial_overlap(output, keys)
-    eager.sort_into(keys.clone() if sharing else keys, dim, descending, values, indices)
+    _check_separate(outputs)
+    sinks = [None if output is None else _sink(output, keys) for output in (values, indices)]
     # Autograd must learn of the write, or it would use a saved tensor that has changed.
     torch.autograd.graph.increment_version(outputs)
+    eager.sort_into(keys, dim, descending, *sinks)
+    # Each copy is one step, so an interrupt finds the keys whole in the input or in the values.
+    for output, sink in zip((values, indices), sinks, strict=True):
+        if output is not None and sink is not None and sink is not output:
+            output.copy_(sink)
 
 
 def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
@@ -54,6 +57,9 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     for output, result in zip(outputs, results, strict=True):
         if output.shape != result.shape:
             output.resize_(result.shape)
+    if all(map(has_address, outputs)):
+        _check_separate(outputs)
+    for output, result in zip(outputs, results, strict=True):
         output.copy_(result)
 
 
@@ -62,22 +68,34 @@ def _prepare(output: Tensor, keys: Tensor) -> None:
         raise RuntimeError("out is an inference tensor: write it in inference mode, or clone it")
     if output.shape != keys.shape:
         _resize(output, keys)
-    elif not output.is_contiguous() and any(
-        size > 1 and stride == 0 for size, stride in zip(output.shape, output.stride(), strict=True)
-    ):
-        raise RuntimeError(
-            "unsupported operation: more than one element of out refers to a single memory "
-            "location. Please clone() it first"
-        )
 
 
-def _check_no_partial_overlap(output: Tensor, keys: Tensor) -> None:
-    same = output.data_ptr() == keys.data_ptr() and output.stride() == keys.stride()
-    if not same and output.dtype == keys.dtype and _surely_overlap(output, keys):
+def _check_separate(outputs: Sequence[Tensor]) -> None:
+    for output in outputs:
+        if overlaps_itself(output):
+            raise RuntimeError(
+                "unsupported operation: more than one element of out refers to a single memory "
+                "location. Please clone() it first"
+            )
+    if len(outputs) == 2 and overlap(*outputs):
+        raise RuntimeError("the two tensors of out share memory: pass separate tensors")
+
+
+def _sink(output: Tensor, keys: Tensor) -> Tensor:
+    """Where the sort may write: the output, or new memory if that could touch the keys."""
+    if not ranges_meet(output, keys):
+        return output
+    # torch refuses the overlaps that it can be sure of, and allows the rest.
+    if output.data_ptr() == keys.data_ptr():
+        partial = output.stride() != keys.stride()
+    else:
+        partial = extent(output) == output.nbytes and extent(keys) == keys.nbytes
+    if partial and output.dtype == keys.dtype:
         raise RuntimeError(
             "unsupported operation: some elements of input and out refer to a single memory "
             "location. Please clone() one of them first"
         )
+    return torch.empty_like(output)
 
 
 def _resize(output: Tensor, keys: Tensor) -> None:
@@ -89,24 +107,3 @@ def _resize(output: Tensor, keys: Tensor) -> None:
             stacklevel=6,
         )
     output.resize_(keys.shape).as_strided_(keys.shape, strides_like(keys))
-
-
-def _extent(tensor: Tensor) -> int:
-    """The bytes from the first that `tensor` holds to the last, gaps included."""
-    if tensor.is_contiguous():
-        return tensor.nbytes
-    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-    return (last + 1) * tensor.itemsize
-
-
-def _share_memory(left: Tensor, right: Tensor) -> bool:
-    """Whether the address ranges of two tensors of one shape meet. Interleaved tensors count."""
-    distance = right.data_ptr() - left.data_ptr()
-    return distance < _extent(left) if distance >= 0 else -distance < _extent(right)
-
-
-def _surely_overlap(left: Tensor, right: Tensor) -> bool:
-    return _share_memory(left, right) and (
-        left.data_ptr() == right.data_ptr()
-        or (_extent(left) == left.nbytes and _extent(right) == right.nbytes)
-    )

@@ -128,15 +128,14 @@ def _sort(
     if not -input.ndim <= dim < input.ndim:
         return None
     dim %= input.ndim
-    if values is not None and indices is not None:
-        if (values.dtype, indices.dtype) != (input.dtype, torch.int64):
-            return None
-        if not input.device == values.device == indices.device:
-            return None
-    if choose("sort", input, dim, descending).name == "torch" and torch_sorts_exactly(input):
-        return None
     if values is None or indices is None:
+        if choose("sort", input, dim, descending).name == "torch" and torch_sorts_exactly(input):
+            return None
         return eager.sort(input, dim, descending, torch.int64)
+    if (values.dtype, indices.dtype) != (input.dtype, torch.int64):
+        return None
+    if not input.device == values.device == indices.device:
+        return None
     sort_to(input, dim, descending, values, indices)
     return values, indices
 

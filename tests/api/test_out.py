@@ -1,6 +1,7 @@
 """The `out=` argument follows torch's rules."""
 
 import itertools
+import sys
 
 import pytest
 import torch
@@ -144,10 +145,58 @@ def test_bad_outputs_raise_as_in_torch_and_lose_nothing(fault):
     assert memory == [4, 2, 3, 1, -1, -1, -1, -1]
 
 
-def test_the_two_outputs_must_not_overlap():
-    out = torch.empty(3, dtype=torch.int64)
+OVERLAPS = {
+    "the same": lambda b: (b[:4], b[:4]),
+    "shifted": lambda b: (b[0:8:2], b[2:10:2]),
+    "other steps": lambda b: (b[0:12:3], b[1:9:2]),
+    "subclass": lambda b: (torch.nn.Parameter(b[0:8:2], False), b[2:10:2]),
+    "windows": lambda b: (b[:3].unfold(0, 2, 1), b[8:].view(2, 2)),
+}
+
+
+@pytest.mark.parametrize("kind", OVERLAPS)
+def test_outputs_that_overlap_are_refused_unwritten(device, kind):
+    buffer = torch.full((12,), -7, device=device)
+    out = OVERLAPS[kind](buffer)
+    keys = torch.tensor([3, 1, 2, 0], device=device).view(out[0].shape)
+    for sort in (fastsort.sort, torch.sort):
+        with fastsort.patch(device.type), pytest.raises(RuntimeError, match=r"out .*memory"):
+            sort(keys, out=out)
+    assert buffer.tolist() == [-7] * 12
+
+
+def test_reversed_arrays_that_overlap_are_refused():
+    buffer = torch.arange(4).numpy()
     with pytest.raises(RuntimeError, match="share memory"):
-        fastsort.sort(torch.tensor([3, 1, 2]), out=(out, out))
+        fastsort.sort(buffer + 1, out=(buffer[::-1], buffer))
+
+
+@pytest.mark.parametrize("patched", [False, True])
+@pytest.mark.parametrize("which", [0, 1])
+def test_an_interrupt_at_any_moment_loses_no_key(monkeypatch, served, which, patched):
+    monkeypatch.setattr("fastsort.plan.cpu.PIECE_KEYS", 32)
+    keys = make_keys("uniform", (2, 30), torch.int64)
+    expected = reference_sort(keys)[0]
+    with fastsort.use_backend("numpy"), fastsort.patch(["cpu"] * patched):
+        for moment in itertools.count():
+            out = [torch.zeros_like(keys), torch.zeros_like(keys)]
+            out[which] = given = keys.clone()
+            calls = itertools.count()
+
+            def interrupt(frame, event, argument, calls=calls, moment=moment):
+                if "backends" in frame.f_code.co_filename and next(calls) == moment:
+                    raise KeyboardInterrupt
+
+            sys.setprofile(interrupt)
+            try:
+                (torch if patched else fastsort).sort(given, out=out)
+                break
+            except KeyboardInterrupt:
+                assert torch.equal(given, keys)
+            finally:
+                sys.setprofile(None)
+    assert moment > 50 and served["numpy"]
+    assert_same(out[0], expected)
 
 
 def test_empty_tensors_never_overlap():
