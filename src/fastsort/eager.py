@@ -15,6 +15,7 @@ from fastsort.backends.base import Operation, RunRequest, Sorted, new_outputs
 from fastsort.compose.keys import bits_of, normalized, order_of
 from fastsort.compose.lexsort import condense
 from fastsort.compose.packing import stack_orders
+from fastsort.compose.rows import slices_along
 from fastsort.compose.runs import no_runs
 from fastsort.compose.segments import check_offsets
 from fastsort.dispatch import check_device, choose
@@ -151,7 +152,7 @@ def unique(
             runs = runs._replace(values=runs.values.view(-1, *keys.shape[1:]))
     outputs = [output for output in runs if output is not None]
     if dim:
-        outputs[0] = outputs[0].movedim(0, dim)
+        outputs[0] = slices_along(outputs[0], dim)
     elif dim is None and inverse and keys is not input:
         outputs[1] = outputs[1].view(input.shape)
     return outputs

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
+from fastsort import dispatch, eager
 from fastsort.plan.compose import ALL_PAIRS_ROWS, FEW_KEYS
 from support import DTYPES, KINDS, assert_same, bits, check_unique, make_keys, name_of, take
 
@@ -92,7 +93,16 @@ def test_voxels_agree_with_numpy(backend):
 
 def test_slices_of_higher_rank_have_torchs_strides(backend):
     keys = torch.randint(2, (3, 12, 2), generator=torch.Generator().manual_seed(0))
-    for dim in backend.sample(range(-3, 3)):
-        actual, expected = fastsort.unique(keys.to(backend.device), dim=dim), keys.unique(dim=dim)
+    keys = keys.to(backend.device)
+    for name, dim in backend.sample(itertools.product(("unique", "unique_consecutive"), range(3))):
+        actual, expected = (getattr(each, name)(keys, dim=dim) for each in (fastsort, torch))
         assert_same(actual, expected)
         assert actual.stride() == expected.stride()
+
+
+def test_slices_are_contiguous_off_the_cpu(monkeypatch):
+    """torch's CUDA kernel gathers them with index_select. Meta tensors stand in for a GPU's."""
+    edges = torch.empty(2, 9, dtype=torch.int64, device="meta")
+    assert fastsort.unique(edges, dim=1, size=5)[0].stride() == (5, 1)
+    monkeypatch.setattr(eager, "choose", lambda *call: dispatch.load("torch"))
+    assert eager.unique(edges, True, 1, False, False, False, 5)[0].stride() == (5, 1)

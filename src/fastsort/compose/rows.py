@@ -44,6 +44,12 @@ def consecutive_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Run
     return with_rows(backend, rows, runs, request)
 
 
+def slices_along(values: Tensor, dim: int) -> Tensor:
+    """Slices stacked on dimension 0, moved to `dim`, with the strides of torch's on this device."""
+    values = values.movedim(0, dim)
+    return values if values.is_cpu else values.contiguous()
+
+
 def for_codes(request: RunRequest) -> RunRequest:
     """What `with_rows` needs to know of the codes' runs."""
     return request._replace(index=True, fill=0)

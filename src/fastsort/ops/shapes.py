@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastsort.compose.rows import slices_along
 from fastsort.ops.library import LIBRARY
 
 
@@ -52,7 +53,7 @@ def _unique(
         values, inverse_shape = input.new_empty(length), tuple(input.shape)
     else:
         values = input.new_empty(length, *input.shape[:dim], *input.shape[dim + 1 :])
-        values, inverse_shape = values.movedim(0, dim), (input.shape[dim],)
+        values, inverse_shape = slices_along(values, dim), (input.shape[dim],)
     shapes = (inverse_shape, (length,), (length,), ())
     wanted = zip(shapes, (inverse, counts, index, size is not None), strict=True)
     return [values, *(input.new_empty(shape, dtype=torch.int64) for shape, flag in wanted if flag)]
