@@ -72,8 +72,12 @@ def _unique(*args: Any) -> Any:
 
 def _unique_sized(info: Any, dims: Any, input: Tensor, *options: Any) -> Any:
     samples = [OPS.unique_sized(sample, *options) for sample in input.unbind(dims[0])]
-    with torch._C._DisableAutocast():  # It would cast the values, or refuse their dtype.
-        return [torch.stack(outputs) for outputs in zip(*samples, strict=True)], 0
+    # Not by torch.stack, which autocast refuses for one of the 16-bit float types.
+    outputs = [first.new_empty((len(samples), *first.shape)) for first in samples[0]]
+    for number, sample in enumerate(samples):
+        for output, part in zip(outputs, sample, strict=True):
+            output[number] = part
+    return outputs, 0
 
 
 def register() -> None:
