@@ -10,44 +10,68 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from fastsort import eager
-from fastsort.arguments import KEY_DTYPES
-from fastsort.backends.base import Operation
-from fastsort.backends.torch import torch_finds_exactly, torch_sorts_exactly
-from fastsort.dispatch import choose
-from fastsort.ops.untraced import untraced
-from fastsort.outputs import sort_to
-
-_DISPATCH_KEYS = {"cuda": "CUDA", "cpu": "CPU"}
-_HAS_NAMED_TENSORS = hasattr(Tensor, "has_names")
-_libraries: dict[str, Any] = {}
-_lock = threading.Lock()
+from fastsort import aten
+from fastsort.untraced import untraced
 
 
-class _Thread(threading.local):
-    inside = False
-    """While fastsort serves a call, its own uses of torch's sort go to the original kernels."""
+class _Switch:
+    """The override for one kind of device.
+
+    Once registered it stays, and is only switched off: removing a kernel would free it under the
+    threads that are running it.
+    """
+
+    def __init__(self, dispatch_key: str) -> None:
+        self._key = dispatch_key
+        self._library: Any = None
+        self.holders = 0
+        """The `patch()` calls in force."""
+
+    def register(self) -> None:
+        if self._library is not None:
+            return
+        self._library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            for name, serve in aten.KERNELS.items():
+                # A build of torch without CUDA has nothing to override there.
+                if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", self._key):
+                    original = torch.library.get_kernel(f"aten::{name}", self._key).call_boxed
+                    kernel = untraced(partial(self._kernel, serve, original))
+                    self._library.impl(name, kernel, self._key, with_keyset=True)
+
+    def _kernel(
+        self, serve: Callable[..., Any], original: Any, keyset: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        if not self.holders:
+            return original(keyset, *args, **kwargs)
+        return aten.call(serve, partial(original, keyset), *args, **kwargs)
 
 
-_thread = _Thread()
+_SWITCHES = {"cuda": _Switch("CUDA"), "cpu": _Switch("CPU")}
+_lock = threading.RLock()
+_unpatches = 0
 
 
 class Patch(AbstractContextManager[None]):
-    """As a context manager, undoes what its `patch()` call added, and no more."""
+    """As a context manager, undoes its own `patch()` call, and no other."""
 
-    def __init__(self, devices: list[str]) -> None:
-        self._devices = devices
+    def __init__(self, switches: list[_Switch]) -> None:
+        self._switches = switches
+        self._unpatches = _unpatches
 
     def __enter__(self) -> None:
         return None
 
     def __exit__(self, *exception: object) -> None:
-        _remove(self._devices)
+        with _lock:
+            while self._switches and self._unpatches == _unpatches:
+                self._switches.pop().holders -= 1
 
 
 def patch(devices: str | Iterable[str] = ("cuda",)) -> Patch:
@@ -55,156 +79,22 @@ def patch(devices: str | Iterable[str] = ("cuda",)) -> Patch:
 
     It takes effect at once, in every thread. What fastsort cannot serve goes to torch's kernel.
     """
-    kinds = dict.fromkeys([devices] if isinstance(devices, str) else devices)
+    kinds = [devices] if isinstance(devices, str) else list(devices)
     for kind in kinds:
-        if kind not in _DISPATCH_KEYS:
+        if kind not in _SWITCHES:
             raise ValueError(f"devices may hold 'cuda' and 'cpu', not {kind!r}")
+    switches = [_SWITCHES[kind] for kind in kinds]
     with _lock:
-        added = [kind for kind in kinds if kind not in _libraries]
-        for kind in added:
-            _libraries[kind] = _override(_DISPATCH_KEYS[kind])
-    return Patch(added)
+        for switch in switches:
+            switch.register()
+            switch.holders += 1
+        return Patch(switches)
 
 
 def unpatch() -> None:
-    """Give torch back its own kernels."""
-    _remove(_DISPATCH_KEYS)
-
-
-def _remove(devices: Iterable[str]) -> None:
+    """Send every call to torch's own kernels again."""
+    global _unpatches
     with _lock:
-        for kind in devices:
-            if kind in _libraries:
-                _libraries.pop(kind)._destroy()
-
-
-def _override(key: str) -> Any:
-    library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, serve in _KERNELS.items():
-            # A build of torch without CUDA has nothing to override there.
-            if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key):
-                original = torch.library.get_kernel(f"aten::{name}", key)
-                library.impl(name, _kernel(serve, original), key, with_keyset=True)
-    return library
-
-
-def _kernel(serve: Callable[..., Any], original: Any) -> Callable[..., Any]:
-    """`serve` returns None to decline a call, so that torch serves it or raises its own error."""
-
-    @untraced
-    def kernel(keyset: Any, input: Tensor, *args: Any, **kwargs: Any) -> Any:
-        if _thread.inside:
-            return original.call_boxed(keyset, input, *args, **kwargs)
-        if "stable" in kwargs:  # The order of ties must not depend on who serves the call.
-            kwargs["stable"] = True
-        _thread.inside = True
-        try:
-            with torch._C.DisableTorchFunction():
-                keys = input.detach() if input.requires_grad else input
-                result = serve(keys, *args, **kwargs) if _is_servable(keys) else None
-            return original.call_boxed(keyset, input, *args, **kwargs) if result is None else result
-        finally:
-            _thread.inside = False
-
-    return kernel
-
-
-def _is_servable(input: Tensor) -> bool:
-    named = _HAS_NAMED_TENSORS and input.has_names()  # type: ignore[attr-defined]
-    return input.dtype in KEY_DTYPES and input.numel() > 1 and not named
-
-
-def _sort(
-    input: Tensor,
-    *,
-    stable: bool | None,
-    dim: int = -1,
-    descending: bool = False,
-    values: Tensor | None = None,
-    indices: Tensor | None = None,
-) -> tuple[Tensor, Tensor] | None:
-    if not -input.ndim <= dim < input.ndim:
-        return None
-    dim %= input.ndim
-    if values is None or indices is None:
-        if choose("sort", input, dim, descending).name == "torch" and torch_sorts_exactly(input):
-            return None
-        return eager.sort(input, dim, descending, torch.int64)
-    if (values.dtype, indices.dtype) != (input.dtype, torch.int64):
-        return None
-    if not input.device == values.device == indices.device:
-        return None
-    sort_to(input, dim, descending, values, indices)
-    return values, indices
-
-
-def _runs(
-    input: Tensor, consecutive: bool, dim: int | None, inverse: bool, counts: bool
-) -> tuple[Tensor, ...] | None:
-    if dim is not None:
-        if not -input.ndim <= dim < input.ndim:
-            return None
-        dim %= input.ndim
-        if input.is_cpu:  # torch's kernel returns both unasked, and its compiler expects them.
-            inverse = counts = True
-    if _torch_is_as_good(input, consecutive, dim, inverse):
-        return None
-    outputs = iter(eager.unique(input, consecutive, dim, inverse, counts, False))
-    return tuple(
-        next(outputs) if wanted else input.new_empty(0, dtype=torch.int64)
-        for wanted in (True, inverse, counts)
-    )
-
-
-def _torch_is_as_good(input: Tensor, consecutive: bool, dim: int | None, inverse: bool) -> bool:
-    if dim is not None and input.ndim == 1:
-        return False  # torch would treat each key as a slice, at a microsecond each.
-    if dim is None and input.ndim > 1:
-        if not input.is_contiguous():
-            return False
-        input = input.view(-1)
-    operation: Operation = "unique_consecutive" if consecutive else "unique"
-    backend = choose(operation, input, dim, False, inverse)
-    return backend.name == "torch" and torch_finds_exactly(input, consecutive, dim)
-
-
-def _unique(input: Tensor, sorted: bool = True, inverse: bool = False) -> Any:
-    outputs = _runs(input, False, None, inverse, False)
-    return outputs and outputs[:2]
-
-
-def _unique2(
-    input: Tensor, sorted: bool = True, inverse: bool = False, counts: bool = False
-) -> Any:
-    return _runs(input, False, None, inverse, counts)
-
-
-def _unique_dim(
-    input: Tensor, dim: int, sorted: bool = True, inverse: bool = False, counts: bool = False
-) -> Any:
-    return _runs(input, False, dim, inverse, counts)
-
-
-def _unique_consecutive(
-    input: Tensor, inverse: bool = False, counts: bool = False, dim: int | None = None
-) -> Any:
-    return _runs(input, True, dim, inverse, counts)
-
-
-def _unique_dim_consecutive(
-    input: Tensor, dim: int, inverse: bool = False, counts: bool = False
-) -> Any:
-    return _runs(input, True, dim, inverse, counts)
-
-
-_KERNELS: dict[str, Callable[..., Any]] = {
-    "sort.stable": _sort,
-    "sort.values_stable": _sort,
-    "_unique": _unique,
-    "_unique2": _unique2,
-    "unique_dim": _unique_dim,
-    "unique_consecutive": _unique_consecutive,
-    "unique_dim_consecutive": _unique_dim_consecutive,
-}
+        _unpatches += 1
+        for switch in _SWITCHES.values():
+            switch.holders = 0

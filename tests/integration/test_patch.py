@@ -67,13 +67,11 @@ def test_every_caller_is_reached_and_gets_the_same_answer(device, patched, serve
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 def test_the_contracts_order_holds_under_auto(device, dtype):
-    with fastsort.patch(device.type):
-        for length in (200, 33_000):
-            keys = make_keys("special", length, dtype).to(device)
+    for length in (200, 33_000):
+        keys = make_keys("special", length, dtype).to(device)
+        with fastsort.patch(device.type):
             actual = torch.sort(keys), torch.unique(keys, return_counts=True)
-            fastsort.unpatch()
-            assert_same(actual, (reference_sort(keys), fastsort.unique(keys, return_counts=True)))
-            fastsort.patch(device.type)
+        assert_same(actual, (reference_sort(keys), fastsort.unique(keys, return_counts=True)))
 
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.bool, torch.float32], ids=name_of)
@@ -187,6 +185,42 @@ def test_patch_and_unpatch_are_idempotent_and_nest(device, patched, served):
         assert is_patched()
         raise KeyError
     assert not is_patched()
+
+    first, second = patched(), patched()
+    first.__exit__()
+    first.__exit__()
+    assert is_patched()
+    fastsort.unpatch()
+    with patched():
+        second.__exit__()
+        assert is_patched()
+    assert not is_patched()
+
+
+THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import torch, fastsort
+
+only_patched = torch.zeros(40_000, dtype=torch.uint32)  # Unpatched, torch cannot sort these.
+keys = torch.randn(5_000)
+expected = keys.sort().values
+
+def in_blocks(_):
+    with fastsort.patch("cpu"):
+        return torch.sort(only_patched).indices[-1] == 39_999
+
+def at_any_moment(number):
+    if number % 2:
+        fastsort.patch("cpu") if number % 4 == 1 else fastsort.unpatch()
+    return torch.equal(torch.sort(keys).values, expected)
+
+with ThreadPoolExecutor(4) as pool:
+    print(all(pool.map(in_blocks, range(200))), all(pool.map(at_any_moment, range(1000))))
+"""
+
+
+def test_threads_patch_and_unpatch_while_others_sort():
+    assert run_python("-c", THREADS) == "True True\n"
 
 
 def test_the_default_leaves_the_cpu_alone(served):

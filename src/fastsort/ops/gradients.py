@@ -19,7 +19,7 @@ from torch.autograd.function import _SingleLevelFunction
 
 from fastsort.compose.gather import index_rows
 from fastsort.ops.library import LIBRARY, OPS
-from fastsort.ops.untraced import untraced
+from fastsort.untraced import untraced
 
 
 class Sort(_SingleLevelFunction):

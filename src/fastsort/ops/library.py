@@ -14,7 +14,7 @@ from torch import Tensor
 
 from fastsort import eager
 from fastsort.arguments import check_index_dtype
-from fastsort.ops.untraced import untraced
+from fastsort.untraced import untraced
 
 LIBRARY: Any = torch.library.Library("fastsort", "DEF")  # type: ignore[no-untyped-call]
 OPS: Any = torch.ops.fastsort
