@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,16 +87,76 @@ def as_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def surely(condition: Any) -> bool:
+    """Whether a condition on sizes holds. While tracing, whether it holds for every size.
+
+    A branch on a symbolic size would limit it, or fail if it depends on the data. The operators'
+    kernels repeat each check that uses this, on the real sizes.
+    """
+    if not torch.compiler.is_compiling() and isinstance(condition, (bool, Tensor)):
+        return not isinstance(condition, Tensor) and condition  # torch.jit.trace gives tensors.
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    return statically_known_true(condition)
+
+
 def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:
     if index_dtype is torch.int64:
         return
     if index_dtype is not torch.int32:
         raise ValueError(f"index_dtype must be torch.int32 or torch.int64, not {index_dtype!r}")
-    # While compiling, the test would limit a dynamic length. The kernel makes it instead.
-    if not torch.compiler.is_compiling() and keys.ndim and keys.shape[dim] > 2**31:
+    if keys.ndim and surely(keys.shape[dim] > 2**31):
         raise ValueError(
             f"index_dtype=torch.int32 cannot index {keys.shape[dim]} keys: use torch.int64"
         )
+
+
+def check_rows(keys: Tensor, values: Sequence[Tensor]) -> None:
+    for position, value in enumerate(values):
+        if value.ndim == 0 or surely(value.shape[0] != keys.shape[0]):
+            raise ValueError(
+                f"values[{position}] must have one row for each of the {keys.shape[0]} keys, "
+                f"but has shape {tuple(value.shape)}"
+            )
+
+
+def check_key_counts(
+    keys: Sequence[Tensor], descending: Sequence[int], shared: bool = True
+) -> None:
+    """For lexsort: `keys` is 1-D tensors, or one 2-D tensor whose rows are the keys.
+
+    With `shared`, one flag may stand for all.
+    """
+    count = keys[0].shape[0] if keys and keys[0].ndim == 2 else len(keys)
+    if surely(count == 0):
+        raise ValueError("keys must hold at least one key")
+    if not (shared and len(descending) == 1) and surely(len(descending) != count):
+        raise ValueError(f"descending must be one flag, or {count}, but is {len(descending)} flags")
+    for position, key in enumerate(keys[1:], 1):
+        if surely(key.shape[0] != keys[0].shape[0]):
+            raise ValueError(
+                f"keys must have equal lengths, but keys[0] has {keys[0].shape[0]} "
+                f"and keys[{position}] has {key.shape[0]}"
+            )
+
+
+def check_offset_count(input: Tensor, offsets: Tensor) -> None:
+    count = offsets.shape[0]
+    if surely(count < 2) and (surely(count == 0) or surely(input.shape[0] > 0)):
+        raise ValueError(
+            f"offsets must start at 0 and end at the length of input ({input.shape[0]}), "
+            f"but has {count} entries"
+        )
+
+
+def check_unique_sizes(input: Tensor, dim: int | None, size: int | None) -> None:
+    if dim is not None and any(surely(n == 0) for axis, n in enumerate(input.shape) if axis != dim):
+        raise RuntimeError(
+            f"the slices of shape {tuple(input.shape)} along dim {dim} are empty, so unique "
+            "cannot be applied: only the dimension that dim selects may have size 0"
+        )
+    if size is not None and surely(size < 0):
+        raise ValueError(f"size must be 0 or more, not {size}")
 
 
 class FillValueError(ValueError, RuntimeError):

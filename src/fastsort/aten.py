@@ -148,3 +148,15 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "unique_dim_consecutive": _unique_dim_consecutive,
 }
 """By the name of the operator."""
+
+
+def _part(position: int, outputs: tuple[Tensor, Tensor] | None) -> Tensor | None:
+    return None if outputs is None else outputs[position]
+
+
+CALLERS: dict[str, Callable[..., Any]] = {
+    "sort": lambda x, dim=-1, down=False: _sort(x, stable=True, dim=dim, descending=down),
+    "argsort.stable": lambda x, **options: _part(1, _sort(x, **options)),
+    "msort": lambda x: _part(0, _sort(x, stable=True, dim=0)),
+}
+"""Operators that reach those kernels from C++, where a dispatch mode cannot follow."""

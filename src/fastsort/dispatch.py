@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from fastsort.backends.base import Backend, Operation
 from fastsort.backends.torch import torch_backend
@@ -27,32 +28,39 @@ BACKEND_NAMES = ("auto", *_MODULES)
 _PREFERENCES = {"cuda": ("cuda", "triton"), "cpu": ("numpy",)}
 _TORCH = torch_backend()
 
-
-class _Choice(threading.local):
-    name = os.environ.get("FASTSORT_BACKEND") or "auto"
-
-
-_choice = _Choice()
+_choice = ContextVar("fastsort backend", default=os.environ.get("FASTSORT_BACKEND") or "auto")
+requested_name = _choice.get
+"""The name in force in this thread or task, which may be auto."""
+_compiled_choices: list[str] = []
+"""The blocks that torch.compile is inside. Only its own picture of this list is ever filled."""
 
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Serve this thread's calls with one backend, which raises where it cannot.
+    """Serve this thread's or asyncio task's calls with one backend, which raises if it cannot.
 
     The names are auto, cuda, triton, numpy, torch and, in a development build, emulator.
     The environment variable FASTSORT_BACKEND, read at import, sets the default.
     """
     _check_name(name, "name")
-    previous, _choice.name = _choice.name, name
+    if is_dynamo_compiling():
+        _compiled_choices.append(name)
+        try:
+            yield
+        finally:
+            _compiled_choices.pop()
+        return
+    previous = _choice.get()
+    _choice.set(name)
     try:
         yield
     finally:
-        _choice.name = previous
+        _choice.set(previous)
 
 
-def requested_name() -> str:
-    """The name in force in this thread, which may be auto."""
-    return _choice.name
+def compiled_choice() -> str | None:
+    """The name that the function being compiled has chosen. Its operators carry it to run time."""
+    return _compiled_choices[-1] if _compiled_choices else None
 
 
 def choose(
@@ -63,7 +71,7 @@ def choose(
     indexed: bool = True,
 ) -> Backend:
     """The backend for a call with at least one key. On the hot path."""
-    name = _choice.name
+    name = _choice.get()
     if name != "auto":
         return _named(name, keys.device)
     backend = _preferred(keys.device)
@@ -72,13 +80,13 @@ def choose(
 
 def check_device(device: torch.device) -> None:
     """Refuse as `choose` would, for a call so small that it needs no backend."""
-    if _choice.name != "auto":
-        _named(_choice.name, device)
+    if (name := _choice.get()) != "auto":
+        _named(name, device)
 
 
 def reason_for(backend: Backend, device: torch.device) -> str:
     """Why `choose` gave `backend`."""
-    if _choice.name != "auto":
+    if _choice.get() != "auto":
         return "it was asked for by name"
     preferred, refusals = _first_able(device)
     if backend is not preferred:

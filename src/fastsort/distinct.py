@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastsort import eager, ops
-from fastsort.arguments import as_dim, as_flag, as_integer, check_keys
+from fastsort.arguments import as_dim, as_flag, as_integer, check_keys, check_unique_sizes
 from fastsort.entry import is_plain, public
 
 
@@ -72,16 +72,9 @@ def check_unique(input: Tensor, dim: int | None, size: int | None) -> tuple[int 
         if ndim == 0:
             raise IndexError(f"dim is {dim}, but input has no dimensions: leave dim unset")
         dim = as_dim(dim, ndim)
-        if input.numel() == 0 and any(n == 0 for axis, n in enumerate(input.shape) if axis != dim):
-            raise RuntimeError(
-                f"the slices of shape {tuple(input.shape)} along dim {dim} are empty, so unique "
-                "cannot be applied: only the dimension that dim selects may have size 0"
-            )
-    if size is not None:
-        if not isinstance(size, torch.SymInt) and type(size) is not int:
-            size = as_integer(size, "size")
-        if size < 0:
-            raise ValueError(f"size must be 0 or more, not {size}")
+    if size is not None and type(size) is not int and not isinstance(size, torch.SymInt):
+        size = as_integer(size, "size")
+    check_unique_sizes(input, dim, size)
     return dim, size
 
 

@@ -88,21 +88,26 @@ def segmented_sort(keys: Tensor, offsets: Tensor, descending: bool) -> tuple[Ten
     return choose("segmented_sort", keys, None, descending).sort_segments(keys, offsets, descending)
 
 
-def lexsort(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-    """`keys` is several 1-D tensors, or one 2-D tensor whose rows are the keys."""
+def lexsort(keys: Sequence[Tensor], descending: Sequence[int]) -> Tensor:
+    """`keys` is several 1-D tensors, or one 2-D tensor whose rows are the keys.
+
+    `descending` holds one flag for them all, or one for each.
+    """
     first = keys[0]
     length = first.shape[-1]
     if length < 2:
         check_device(first.device)
         return first.new_zeros(length, dtype=torch.int64)
+    count = first.shape[0] if first.ndim == 2 else len(keys)
+    flags = [bool(flag) for flag in descending] * (count // len(descending))
     backend = choose("lexsort", first[0] if first.ndim == 2 else first, None)
-    if len(descending) > FEW_KEYS:
-        orders = _orders(first, descending) if first.ndim == 2 else stack_orders(keys, descending)
+    if count > FEW_KEYS:
+        orders = _orders(first, flags) if first.ndim == 2 else stack_orders(keys, flags)
         keys = condense(backend, orders, runs_on_host(backend.name, first.device)).unbind()
-        descending = (False,) * len(keys)
+        flags = [False] * len(keys)
     elif first.ndim == 2:
         keys = first.unbind()
-    return backend.lexsort(keys, descending)
+    return backend.lexsort(keys, flags)
 
 
 def _orders(matrix: Tensor, descending: Sequence[bool]) -> Tensor:

@@ -68,7 +68,7 @@ def _call_tensor_like(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     return torch.overrides.handle_torch_function(function, args[:1], *args, **kwargs)
 
 
-def _is_traced() -> bool:
+def is_traced() -> bool:
     """Whether a compiler, a tracer or a dispatch mode wants to see fastsort's own operators."""
     # The callback is set in the stretches of a compiled function that run eagerly.
     if is_dynamo_compiling() or get_eval_frame_callback() is not None or _is_tracing():
@@ -82,14 +82,14 @@ def is_left_to_torch(keys: Tensor, dim: int, descending: bool, indexed: bool = T
     That serves gradients and every kind of tensor itself, so the call can skip `is_plain` and the
     backend, which would double a small sort's overhead.
     """
-    if type(keys) is not Tensor or _is_traced() or requested_name() != "auto":
+    if type(keys) is not Tensor or is_traced() or requested_name() != "auto":
         return False
     return torch_sorts_faster(keys, dim, descending, indexed) and torch_sorts_exactly(keys)
 
 
 def is_plain(*tensors: Tensor) -> bool:
     """Whether a call on these tensors may skip torch's dispatcher, which costs microseconds."""
-    if _is_traced() or _are_functorch_transforms_active() or forward_ad._current_level >= 0:
+    if is_traced() or _are_functorch_transforms_active() or forward_ad._current_level >= 0:
         return False
     for tensor in tensors:
         if type(tensor) is not Tensor or (tensor.requires_grad and torch.is_grad_enabled()):
@@ -101,4 +101,4 @@ def is_plain(*tensors: Tensor) -> bool:
 
 def has_address(tensor: Tensor) -> bool:
     """Whether `data_ptr` tells where its elements are."""
-    return not _is_traced() and not _dispatch_keys(tensor).raw_repr() & _UNUSUAL
+    return not is_traced() and not _dispatch_keys(tensor).raw_repr() & _UNUSUAL

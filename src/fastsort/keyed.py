@@ -8,7 +8,15 @@ import numpy as np
 from torch import Tensor
 
 from fastsort import eager, ops
-from fastsort.arguments import as_flag, check_keys, check_same_device, check_tensor, check_vector
+from fastsort.arguments import (
+    as_flag,
+    check_key_counts,
+    check_keys,
+    check_rows,
+    check_same_device,
+    check_tensor,
+    check_vector,
+)
 from fastsort.entry import is_plain, public
 
 
@@ -21,11 +29,7 @@ def check_sort_by_key(keys: Tensor, values: Sequence[Tensor]) -> None:
         check_same_device(value, name, keys)
         if value.is_quantized:
             raise NotImplementedError(f"{name} is quantized: pass its int_repr() instead")
-        if value.ndim == 0 or value.shape[0] != keys.shape[0]:
-            raise ValueError(
-                f"{name} must have one row for each of the {keys.shape[0]} keys, "
-                f"but has shape {tuple(value.shape)}"
-            )
+    check_rows(keys, values)
 
 
 @public
@@ -42,38 +46,28 @@ def sort_by_key(keys: Tensor, *values: Tensor, descending: bool = False) -> tupl
 def check_lexsort(
     keys: Tensor | Sequence[Tensor], descending: bool | Sequence[bool]
 ) -> tuple[list[Tensor], list[bool]]:
-    """Check the arguments. Return the tensors, detached, and one flag for each key."""
+    """Check the arguments. Return the tensors, detached, and one flag for all keys or for each."""
     if isinstance(keys, Tensor):
         check_keys(keys, "keys")
         if keys.ndim != 2:
             raise ValueError(
                 f"keys must be a 2-D tensor or a sequence of 1-D tensors, but is {keys.ndim}-D"
             )
-        tensors, count = [keys], keys.shape[0]
+        tensors = [keys]
     elif isinstance(keys, (list, tuple, Sequence)):
-        tensors, count = list(keys), len(keys)
+        tensors = list(keys)
         for position, key in enumerate(tensors):
             name = f"keys[{position}]"
             check_keys(key, name)
             check_vector(key, name)
             check_same_device(key, name, tensors[0])
-            if key.shape != tensors[0].shape:
-                raise ValueError(
-                    f"keys must have equal lengths, but keys[0] has {tensors[0].shape[0]} "
-                    f"and {name} has {key.shape[0]}"
-                )
     else:
         raise TypeError(f"keys must be a tensor or a sequence of them, not {type(keys).__name__}")
-    if count == 0:
-        raise ValueError("keys must hold at least one key")
     if isinstance(descending, (np.ndarray, Tensor)):
         descending = descending.tolist()
-    if not isinstance(descending, bool) and isinstance(descending, Sequence):
-        flags = [as_flag(flag, "descending") for flag in descending]
-        if len(flags) != count:
-            raise ValueError(f"descending must be one flag, or {count}, but is {len(flags)} flags")
-    else:
-        flags = [as_flag(descending, "descending")] * count
+    given = descending if isinstance(descending, Sequence) else [descending]
+    flags = [as_flag(flag, "descending") for flag in given]
+    check_key_counts(tensors, flags, shared=given is not descending)
     return [key.detach() if key.requires_grad else key for key in tensors], flags
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from fastsort import eager
-from fastsort.arguments import check_same_device, check_tensor
+from fastsort.arguments import check_same_device, check_tensor, surely
 from fastsort.entry import has_address
 from fastsort.memory import strides_like
 from fastsort.overlap import extent, overlap, overlaps_itself, ranges_meet
@@ -47,15 +47,16 @@ def sort_to(
     torch.autograd.graph.increment_version(outputs)
     eager.sort_into(keys, dim, descending, *sinks)
     # Each copy is one step, so an interrupt finds the keys whole in the input or in the values.
-    for output, sink in zip((values, indices), sinks, strict=True):
-        if output is not None and sink is not None and sink is not output:
-            output.copy_(sink)
+    for given, sink in zip((values, indices), sinks, strict=True):
+        if given is not None and sink is not None and sink is not given:
+            given.copy_(sink)
 
 
 def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     """Fill `out=` by operators that can be traced."""
     for output, result in zip(outputs, results, strict=True):
-        if output.shape != result.shape:
+        sizes = zip(output.shape, result.shape, strict=False)
+        if output.ndim != result.ndim or any(surely(old != new) for old, new in sizes):
             output.resize_(result.shape)
     if all(map(has_address, outputs)):
         _check_separate(outputs)

@@ -7,7 +7,14 @@ from torch import Tensor
 from torch.return_types import sort as SortResult
 
 from fastsort import eager, ops
-from fastsort.arguments import as_flag, check_keys, check_same_device, check_tensor, check_vector
+from fastsort.arguments import (
+    as_flag,
+    check_keys,
+    check_offset_count,
+    check_same_device,
+    check_tensor,
+    check_vector,
+)
 from fastsort.entry import is_plain, public
 
 
@@ -20,11 +27,7 @@ def check_segmented_sort(input: Tensor, offsets: Tensor) -> None:
     check_same_device(offsets, "offsets", input)
     if offsets.dtype not in (torch.int32, torch.int64):
         raise TypeError(f"offsets must be int32 or int64, not {offsets.dtype}")
-    if offsets.shape[0] < 2 and (offsets.shape[0] == 0 or input.shape[0] > 0):
-        raise ValueError(
-            f"offsets must start at 0 and end at the length of input ({input.shape[0]}), "
-            f"but has {offsets.shape[0]} entries"
-        )
+    check_offset_count(input, offsets)
 
 
 @public

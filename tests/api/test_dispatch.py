@@ -1,5 +1,7 @@
 """use_backend, FASTSORT_BACKEND, the choices of `auto`, and explain."""
 
+import asyncio
+import contextvars
 import threading
 import warnings
 
@@ -50,6 +52,20 @@ def test_use_backend_is_local_to_the_thread():
     assert seen == [backend_in_force()] == ["numpy"]
 
 
+def test_use_backend_is_local_to_an_asyncio_task():
+    async def task(name, pauses):
+        with fastsort.use_backend(name):
+            for _ in range(pauses):
+                await asyncio.sleep(0)
+            return dispatch.requested_name()
+
+    async def overlap():
+        return await asyncio.gather(task("torch", 1), task("numpy", 2)), dispatch.requested_name()
+
+    assert asyncio.run(overlap()) == (["torch", "numpy"], "auto")
+    assert dispatch.requested_name() == "auto"
+
+
 def test_an_unknown_name_is_refused():
     with pytest.raises(ValueError, match="auto, cuda, triton"), fastsort.use_backend("cub"):
         pass
@@ -71,7 +87,7 @@ print(fastsort.explain(fastsort.sort, torch.ones(10**5)).backend, fastsort.distr
 
 
 def test_a_bad_default_names_the_variable(monkeypatch):
-    monkeypatch.setattr(dispatch._choice, "name", "cub")
+    monkeypatch.setattr(dispatch, "_choice", contextvars.ContextVar("choice", default="cub"))
     with pytest.raises(ValueError, match="FASTSORT_BACKEND"):
         fastsort.sort(KEYS)
 

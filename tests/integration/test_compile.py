@@ -6,9 +6,11 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
 import fastsort
+from fastsort import dispatch
 from support import assert_same, make_keys
 
 OPS = torch.ops.fastsort
@@ -133,10 +135,121 @@ def test_an_exported_program_survives_saving(device, strict):
     assert_same(loaded(*inputs(20, device)), EveryFunction()(*inputs(20, device)))
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.trace")
+@pytest.mark.filterwarnings("error::torch.jit.TracerWarning", "ignore:.*torch.jit.trace")
 def test_a_traced_function_sorts_new_data():
-    traced = torch.jit.trace(lambda x: fastsort.sort(x)[1], torch.tensor([1.0, 2.0, 3.0]))
-    assert traced(torch.tensor([3.0, 1.0, 2.0])).tolist() == [1, 2, 0]
+    def function(x, offsets):
+        return (
+            *fastsort.sort(x, index_dtype=torch.int32),
+            *fastsort.sort_by_key(x[:, 0], x),
+            *fastsort.segmented_sort(x[:, 0], offsets),
+            fastsort.lexsort([x[:, 0], x[:, 1]], [True, False]),
+            fastsort.lexsort(x.t()),
+            *fastsort.unique(x, dim=0, return_counts=True),
+            *fastsort.unique(x, size=x.shape[1], fill_value=0.5),
+        )
+
+    assert_same(torch.jit.trace(function, inputs(9))(*inputs(14)), function(*inputs(14)))
+
+
+def test_torchscript_calls_the_operators():
+    source = "def f(x):\n    return torch.ops.fastsort.sort(x, 0, True, torch.int64)\n"
+    keys = torch.tensor([1, 3, 2])
+    assert_same(torch.jit.CompilationUnit(source).f(keys), fastsort.sort(keys, descending=True))
+
+
+class OnSelectedRows(torch.nn.Module):
+    def forward(self, x, offsets):
+        rows, columns = x[x[:, 0] > 0], x[:, x[0] > -1000]
+        ends = offsets[offsets != 2].clamp(max=rows.shape[0])
+        return (
+            *EveryFunction()(rows, ends),
+            fastsort.unique(rows, dim=0),
+            fastsort.unique_consecutive(rows, dim=1),
+            fastsort.lexsort(columns.t()),
+            fastsort.sort_by_key(rows[:, 0], x[:, 1][~(x[:, 0] <= 0)])[1],
+            fastsort.msort(rows, out=torch.empty_like(rows)),
+        )
+
+
+@pytest.mark.parametrize("how", ["compile", "export"])
+def test_sizes_may_depend_on_the_data(how):
+    module = OnSelectedRows()
+    if how == "compile":
+        traced = torch.compile(module, backend="aot_eager", fullgraph=True)
+    else:
+        traced = torch.export.export(module, inputs(20)).module()
+    x, offsets = inputs(20)
+    assert_same(traced(-x, offsets), module(-x, offsets))
+
+
+@pytest.mark.parametrize(
+    ("call", "phrase"),
+    [
+        (lambda x, part: fastsort.sort_by_key(x, part), "one row for each"),
+        (lambda x, part: fastsort.lexsort([x, part]), "equal lengths"),
+        (lambda x, part: fastsort.segmented_sort(x, part[1:].long()), "offsets must"),
+        (lambda x, part: fastsort.unique(part[None, 1:], dim=0), "are empty"),
+    ],
+)
+def test_sizes_that_depend_on_the_data_are_checked_when_they_are_known(call, phrase):
+    keys = torch.tensor([-1.0, 2.0, -3.0])
+    graph = make_fx(lambda x: call(x, x[x > 0]), tracing_mode="symbolic")(keys)
+    with pytest.raises((ValueError, RuntimeError), match=phrase):
+        graph(keys)
+
+
+def test_lengths_that_depend_on_the_data_are_checked_in_training():
+    def function(x):
+        return fastsort.sort_by_key(x[x > 0], x)
+
+    with pytest.raises(RuntimeError, match="assertion failed"):
+        torch.compile(function, backend="aot_eager", fullgraph=True)(
+            torch.tensor([1.0, -1.0], requires_grad=True)
+        )
+
+
+DIFFERENTIABLE = {
+    "sort": lambda x: fastsort.sort(x).values,
+    "msort": fastsort.msort,
+    "sort_values": fastsort.sort_values,
+    "keys": lambda x: fastsort.sort_by_key(x, x)[0],
+    "values": lambda x: fastsort.sort_by_key(x.detach(), x)[1],
+    "segments": lambda x: fastsort.segmented_sort(x, torch.tensor([0, 3]))[0],
+}
+
+
+@pytest.mark.parametrize("compiler", ["eager", "aot_eager"])
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_compiled_forward_mode_keeps_the_tangent(name, compiler):
+    def tangent(x, direction):
+        return torch.func.jvp(lambda t: DIFFERENTIABLE[name](t) + t, (x,), (direction,))[1]
+
+    compiled = torch.compile(tangent, backend=compiler, fullgraph=True)
+    assert compiled(torch.tensor([2.0, 0, 1]), torch.tensor([1.0, 2, 3])).tolist() == [3, 5, 4]
+
+
+@pytest.mark.parametrize("fullgraph", [True, False])
+def test_use_backend_holds_inside_a_compiled_function(served, fullgraph):
+    def function(x, offsets):
+        with fastsort.use_backend("numpy"):
+            outputs = EveryFunction()(x, offsets)
+            if not fullgraph:
+                torch._dynamo.graph_break()
+            return outputs, torch.vmap(torch.func.grad(lambda row: fastsort.msort(row)[0]))(x)
+
+    expected = function(*inputs(9))
+    served.clear()
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=fullgraph)
+    assert_same(compiled(*inputs(9)), expected)
+    assert set(served) == {"numpy"}
+
+    served.clear()
+    later = torch.compile(lambda x: fastsort.sort(x), backend="aot_eager", fullgraph=True)
+    later(inputs(9)[0])
+    assert (set(served), dispatch.requested_name()) == ({"torch"}, "auto")
+    with fastsort.use_backend("numpy"):
+        later(inputs(9)[0])
+    assert served["numpy"]
 
 
 def test_meta_and_fake_tensors_get_the_real_shapes_and_strides():
@@ -160,7 +273,7 @@ OPCHECK_ARGUMENTS = {
         True,
     ),
     "segmented_sort": lambda x, offsets: (x[:, 0], offsets, False),
-    "lexsort": lambda x, offsets: ([x.t()], [True, False, True]),
+    "lexsort": lambda x, offsets: ([x.t()], [1, 0, 1]),
     "unique": lambda x, offsets: (x.detach(), False, 1, True, True, True),
     "unique_sized": lambda x, offsets: (x.detach().t(), True, None, True, True, True, 4, 1),
 }

@@ -1,5 +1,7 @@
 """Tensor subclasses behave as with torch."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -91,9 +93,40 @@ def test_sort_by_key_takes_a_wrapper():
     assert (keys.held.tolist(), values.held.tolist()) == ([1, 2, 3, 3], [1, 3, 0, 2])
 
 
-def test_a_named_backend_refuses_a_wrapper():
-    with fastsort.use_backend("numpy"), pytest.raises(RuntimeError, match="cannot sort a Wrapper"):
-        fastsort.sort(Wrapper(KEYS))
+class Passing(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        return super().__torch_function__(function, types, args, kwargs)
+
+
+ROWS = torch.tensor([[2.0], [torch.nan], [1.0], [2.0], [1.0]])
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+@pytest.mark.parametrize("wrap", [Wrapper, lambda x: x.as_subclass(Passing)], ids=["held", "own"])
+def test_our_kernels_serve_beneath_a_subclass(backend, served, wrap, mode):
+    rows = ROWS.to(backend.device)
+    for function in (partial(fastsort.unique, dim=0), fastsort.msort, fastsort.argsort):
+        keys = rows if isinstance(function, partial) else rows[:, 0]
+        expected = function(keys)
+        before = served.total()
+        with mode():
+            actual = function(wrap(keys))
+        assert served.total() > before or backend.name == "torch"
+        assert type(actual) is type(wrap(keys))
+        assert_same(getattr(actual, "held", actual), expected)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_subclass_gets_fastsorts_order_under_auto(compiled):
+    def function(rows):
+        return fastsort.unique(rows, dim=0)
+
+    if compiled:
+        function = torch.compile(function, backend="eager", fullgraph=True)
+    found = function(ROWS.as_subclass(Passing))
+    assert type(found) is Passing
+    assert_same(found, torch.tensor([[1.0], [2.0], [torch.nan]]))
 
 
 def test_a_tensor_like_gets_torchs_function():

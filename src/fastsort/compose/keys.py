@@ -20,7 +20,7 @@ INFINITY_BITS = {
     torch.float64: 0x7FF0_0000_0000_0000,
 }
 
-(_DENORMAL,) = struct.unpack("<d", (1).to_bytes(8, "little"))
+_DENORMAL: float = struct.unpack("<d", (1).to_bytes(8, "little"))[0]
 
 
 def flushes_denormals() -> bool:

@@ -8,19 +8,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fastsort import eager
+from fastsort.dispatch import compiled_choice
 from fastsort.entry import is_plain
 from fastsort.ops import batching, gradients, shapes
 from fastsort.ops.library import OPS
-from fastsort.ops.subclasses import knows_only_torch
+from fastsort.ops.subclasses import call_with_our_kernels, knows_only_torch
+from fastsort.ops.torch_forms import FORMS, is_exporting_onnx
 
 shapes.register()
 gradients.register()
 batching.register()
+
+
+def _call(name: str, *args: Any) -> Any:
+    """The operator, or torch's form of it for tensors or an exporter that cannot know ours."""
+    tensors = [args[0], *args[1]] if name == "sort_by_key" else args[:1]
+    if name in FORMS and (is_exporting_onnx() or any(knows_only_torch(each) for each in tensors)):
+        result = call_with_our_kernels(FORMS[name], *args)
+        if result is not None:
+            return result
+    backend = compiled_choice()
+    return getattr(OPS, name)(*args, **({} if backend is None else {"backend": backend}))
 
 
 def _needs_only_backward(keys: Tensor) -> bool:
@@ -32,50 +46,47 @@ def _needs_only_backward(keys: Tensor) -> bool:
 def sort(
     keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
-    if knows_only_torch(keys):
-        values, indices = torch.sort(keys, stable=True, dim=dim, descending=descending)
-        return values, indices if index_dtype is torch.int64 else indices.to(index_dtype)
     if _needs_only_backward(keys):
         run = partial(eager.sort, keys.detach(), dim, descending, index_dtype)
         values, indices = gradients.Sort.apply(keys, dim, run)  # type: ignore[attr-defined]
     else:
-        values, indices = OPS.sort(keys, dim, descending, index_dtype)
+        values, indices = _call("sort", keys, dim, descending, index_dtype)
     return values, indices
 
 
 def argsort(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> Tensor:
-    if knows_only_torch(keys):
-        indices = torch.argsort(keys, stable=True, dim=dim, descending=descending)
-        return indices if index_dtype is torch.int64 else indices.to(index_dtype)
-    order: Tensor = OPS.argsort(keys, dim, descending, index_dtype)
+    order: Tensor = _call("argsort", keys, dim, descending, index_dtype)
     return order
 
 
 def sort_values(keys: Tensor, dim: int, descending: bool) -> Tensor:
-    if knows_only_torch(keys) or (torch.is_grad_enabled() and _needs_only_backward(keys)):
+    if torch.is_grad_enabled() and _needs_only_backward(keys):
         return sort(keys, dim, descending, torch.int64)[0]
-    values: Tensor = OPS.sort_values(keys, dim, descending)
+    values: Tensor = _call("sort_values", keys, dim, descending)
     return values
 
 
 def msort(keys: Tensor) -> Tensor:
-    return torch.msort(keys) if knows_only_torch(keys) else sort_values(keys, 0, False)
+    if not knows_only_torch(keys):
+        return sort_values(keys, 0, False)
+    values: Tensor = call_with_our_kernels(torch.msort, keys)
+    return values
 
 
 def sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> list[Tensor]:
-    if any(knows_only_torch(tensor) for tensor in (keys, *payloads)):
-        values, order = sort(keys, 0, descending, torch.int64)
-        return [values, *(payload.index_select(0, order) for payload in payloads)]
-    return list(OPS.sort_by_key(keys, list(payloads), descending))
+    if torch.compiler.is_compiling():  # Derivatives and vmap bypass the kernel that checks this.
+        for payload in payloads:
+            torch._check(payload.shape[0] == keys.shape[0])  # type: ignore[no-untyped-call]
+    return list(_call("sort_by_key", keys, list(payloads), descending))
 
 
 def segmented_sort(keys: Tensor, offsets: Tensor, descending: bool) -> tuple[Tensor, Tensor]:
-    values, indices = OPS.segmented_sort(keys, offsets, descending)
+    values, indices = _call("segmented_sort", keys, offsets, descending)
     return values, indices
 
 
-def lexsort(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-    order: Tensor = OPS.lexsort(list(keys), list(descending))
+def lexsort(keys: Sequence[Tensor], descending: Sequence[int]) -> Tensor:
+    order: Tensor = _call("lexsort", list(keys), [int(flag) for flag in descending])
     return order
 
 
@@ -89,11 +100,7 @@ def unique(
     size: int | None,
     fill_value: float,
 ) -> list[Tensor]:
-    if size is not None:
-        arguments = (consecutive, dim, inverse, counts, index, size, fill_value)
-        return list(OPS.unique_sized(input, *arguments))
-    if not index and knows_only_torch(input):
-        function = torch.unique_consecutive if consecutive else torch.unique
-        outputs = function(input, return_inverse=inverse, return_counts=counts, dim=dim)
-        return list(outputs) if inverse or counts else [outputs]
-    return list(OPS.unique(input, consecutive, dim, inverse, counts, index))
+    arguments = (input, consecutive, dim, inverse, counts, index)
+    if size is None:
+        return list(_call("unique", *arguments))
+    return list(_call("unique_sized", *arguments, size, fill_value))

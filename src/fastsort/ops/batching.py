@@ -20,28 +20,34 @@ def _batch_first(tensor: Tensor, batch_dim: int | None, batch: int) -> Tensor:
     return tensor.movedim(batch_dim, 0)
 
 
-def _along_dim(operator: Any, info: Any, dims: Any, input: Tensor, dim: int, *options: Any) -> Any:
+def _along_dim(
+    operator: Any, info: Any, dims: Any, input: Tensor, dim: int, *options: Any, **named: Any
+) -> Any:
     input = input.movedim(dims[0], 0)
     if input.ndim > 1:
-        return operator(input, dim + 1, *options), 0
-    return tree_map(lambda output: output.squeeze(1), operator(input.unsqueeze(1), 1, *options)), 0
+        return operator(input, dim + 1, *options, **named), 0
+    return tree_map(
+        lambda output: output.squeeze(1), operator(input.unsqueeze(1), 1, *options, **named)
+    ), 0
 
 
 def _sort_by_key(
-    info: Any, dims: Any, keys: Tensor, payloads: Sequence[Tensor], descending: bool
+    info: Any, dims: Any, keys: Tensor, payloads: Sequence[Tensor], descending: bool, **named: Any
 ) -> Any:
     batch = info.batch_size
     if dims[0] is None:
-        values, order = OPS.sort(keys, 0, descending, torch.int64)
+        values, order = OPS.sort(keys, 0, descending, torch.int64, **named)
         values = values.expand(batch, *values.shape)
     else:
-        values, order = OPS.sort(keys.movedim(dims[0], 0), 1, descending, torch.int64)
+        values, order = OPS.sort(keys.movedim(dims[0], 0), 1, descending, torch.int64, **named)
     rows = torch.arange(batch, device=keys.device).unsqueeze(1)
     payloads = [_batch_first(each, dim, batch) for each, dim in zip(payloads, dims[1], strict=True)]
     return [values, *(index_rows(payload, rows, order) for payload in payloads)], 0
 
 
-def _segmented_sort(info: Any, dims: Any, keys: Tensor, offsets: Tensor, descending: bool) -> Any:
+def _segmented_sort(
+    info: Any, dims: Any, keys: Tensor, offsets: Tensor, descending: bool, **named: Any
+) -> Any:
     keys = _batch_first(keys, dims[0], info.batch_size)
     offsets = _batch_first(offsets, dims[1], info.batch_size)
     starts = torch.arange(info.batch_size, device=keys.device).unsqueeze(1) * keys.shape[1]
@@ -51,11 +57,13 @@ def _segmented_sort(info: Any, dims: Any, keys: Tensor, offsets: Tensor, descend
         (first, torch.zeros_like(starts), offsets, starts * 0 + keys.shape[1], last), 1
     )
     joined = torch.cat((starts.new_zeros(1), (fenced + starts).flatten()))
-    values, indices = OPS.segmented_sort(keys.flatten(), joined, descending)
+    values, indices = OPS.segmented_sort(keys.flatten(), joined, descending, **named)
     return (values.view(keys.shape), indices.view(keys.shape) - starts), 0
 
 
-def _lexsort(info: Any, dims: Any, keys: Sequence[Tensor], descending: Sequence[bool]) -> Any:
+def _lexsort(
+    info: Any, dims: Any, keys: Sequence[Tensor], descending: Sequence[int], **named: Any
+) -> Any:
     batch = info.batch_size
     keys = [_batch_first(key, dim, batch) for key, dim in zip(keys, dims[0], strict=True)]
     if keys[0].ndim == 3:
@@ -63,15 +71,16 @@ def _lexsort(info: Any, dims: Any, keys: Sequence[Tensor], descending: Sequence[
     length = keys[0].shape[1]
     starts = torch.arange(batch, device=keys[0].device).unsqueeze(1) * length
     flat = [key.flatten() for key in (*keys, starts.expand(batch, length))]
-    return OPS.lexsort(flat, [*descending, False]).view(batch, length) - starts, 0
+    flags = [*descending] * (len(keys) // len(descending))
+    return OPS.lexsort(flat, [*flags, 0], **named).view(batch, length) - starts, 0
 
 
-def _unique(*args: Any) -> Any:
+def _unique(*args: Any, **named: Any) -> Any:
     raise RuntimeError("vmap needs outputs of one shape, so unique needs a size: pass size=")
 
 
-def _unique_sized(info: Any, dims: Any, input: Tensor, *options: Any) -> Any:
-    samples = [OPS.unique_sized(sample, *options) for sample in input.unbind(dims[0])]
+def _unique_sized(info: Any, dims: Any, input: Tensor, *options: Any, **named: Any) -> Any:
+    samples = [OPS.unique_sized(sample, *options, **named) for sample in input.unbind(dims[0])]
     # Not by torch.stack, which autocast refuses for one of the 16-bit float types.
     outputs = [first.new_empty((len(samples), *first.shape)) for first in samples[0]]
     for number, sample in enumerate(samples):

@@ -18,6 +18,7 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from fastsort.compose.gather import index_rows
+from fastsort.ops import torch_forms
 from fastsort.ops.library import LIBRARY, OPS
 from fastsort.untraced import untraced
 
@@ -76,17 +77,21 @@ def _outer_levels_recording() -> Iterator[None]:
 
 
 def _is_recorded(*tensors: Tensor) -> bool:
-    backward, forward = torch.is_grad_enabled(), forward_ad._current_level >= 0
-    return any(
-        (backward and tensor.requires_grad)
-        or (forward and (tensor.is_floating_point() or tensor.is_complex()))
-        for tensor in tensors
-    )
+    backward = torch.is_grad_enabled()
+    return any((backward and tensor.requires_grad) or _has_tangent(tensor) for tensor in tensors)
 
 
-def _below_autograd(operator: Any, *args: Any) -> Any:
+def _has_tangent(tensor: Tensor) -> bool:
+    """Asks the tensor: compiled code enters forward mode without telling `forward_ad`."""
+    if not (tensor.is_floating_point() or tensor.is_complex()):
+        return False
+    with torch._C._DisableTorchDispatch():  # Tracers need not see the view that this makes.
+        return torch._unpack_dual(tensor, 0)[1] is not None
+
+
+def _below_autograd(operator: Any, *args: Any, **named: Any) -> Any:
     with torch._C._AutoDispatchBelowAutograd():
-        return operator(*args)
+        return operator(*args, **named)
 
 
 def _record(function: Any, run: Callable[[], Any], *args: Any) -> Any:
@@ -94,32 +99,39 @@ def _record(function: Any, run: Callable[[], Any], *args: Any) -> Any:
         return function.apply(*args, _outer_levels_recording()(run))
 
 
-def _sort(keys: Tensor, dim: int, *options: Any) -> Any:
-    run = partial(_below_autograd, OPS.sort, keys, dim, *options)
+def _sort(keys: Tensor, dim: int, *options: Any, **named: Any) -> Any:
+    run = partial(_below_autograd, OPS.sort, keys, dim, *options, **named)
     return _record(Sort, run, keys, dim) if _is_recorded(keys) else run()
 
 
-def _segmented_sort(keys: Tensor, *options: Any) -> Any:
-    run = partial(_below_autograd, OPS.segmented_sort, keys, *options)
+def _segmented_sort(keys: Tensor, *options: Any, **named: Any) -> Any:
+    run = partial(_below_autograd, OPS.segmented_sort, keys, *options, **named)
     return _record(Sort, run, keys, 0) if _is_recorded(keys) else run()
 
 
-def _sort_values(keys: Tensor, dim: int, descending: bool) -> Any:
+def _sort_values(keys: Tensor, dim: int, descending: bool, **named: Any) -> Any:
     if _is_recorded(keys):
-        return OPS.sort(keys, dim, descending, torch.int64)[0]
-    return _below_autograd(OPS.sort_values, keys, dim, descending)
+        return OPS.sort(keys, dim, descending, torch.int64, **named)[0]
+    return _below_autograd(OPS.sort_values, keys, dim, descending, **named)
 
 
-def _sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool) -> Any:
+def _sort_by_key(keys: Tensor, payloads: Sequence[Tensor], descending: bool, **named: Any) -> Any:
     if _is_recorded(keys, *payloads):
-        values, order = OPS.sort(keys, 0, descending, torch.int64)
+        values, order = OPS.sort(keys, 0, descending, torch.int64, **named)
         return [values, *(index_rows(payload, order) for payload in payloads)]
-    return _below_autograd(OPS.sort_by_key, keys, payloads, descending)
+    return _below_autograd(OPS.sort_by_key, keys, payloads, descending, **named)
 
 
-def _unique(operator: Any, input: Tensor, *options: Any) -> Any:
-    run = partial(_below_autograd, operator, input, *options)
+def _unique(operator: Any, input: Tensor, *options: Any, **named: Any) -> Any:
+    run = partial(_below_autograd, operator, input, *options, **named)
     return list(_record(Unique, run, input)) if _is_recorded(input) else run()
+
+
+def _unless_exporting(name: str, kernel: Callable[..., Any], *args: Any, **named: Any) -> Any:
+    """The ONNX exporter traces an exported program again, which is the chance to lower it."""
+    lowers = name in torch_forms.FORMS and torch_forms.is_exporting_onnx()
+    result = torch_forms.FORMS[name](*args) if lowers else None
+    return kernel(*args, **named) if result is None else result
 
 
 def register() -> None:
@@ -134,4 +146,4 @@ def register() -> None:
         "unique_sized": partial(_unique, OPS.unique_sized),
     }
     for name, kernel in kernels.items():
-        LIBRARY.impl(name, untraced(kernel), "Autograd")
+        LIBRARY.impl(name, untraced(partial(_unless_exporting, name, kernel)), "Autograd")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -59,6 +60,10 @@ def _unique(
     return [values, *(input.new_empty(shape, dtype=torch.int64) for shape, flag in wanted if flag)]
 
 
+def _on_any_backend(rule: Any, *args: Any, backend: str | None = None) -> Any:
+    return rule(*args)
+
+
 def register() -> None:
     rules: dict[str, Any] = {
         "sort": _sort,
@@ -71,4 +76,6 @@ def register() -> None:
         "unique_sized": _unique,
     }
     for name, rule in rules.items():
-        torch.library.register_fake(f"fastsort::{name}", rule, lib=LIBRARY)
+        torch.library.register_fake(
+            f"fastsort::{name}", partial(_on_any_backend, rule), lib=LIBRARY
+        )
