@@ -1,15 +1,23 @@
 """Exact, stable `sort` and `unique` for torch, built for NVIDIA GPUs."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
-from fastsort.dispatch import use_backend
-from fastsort.distinct import unique, unique_consecutive
-from fastsort.explaining import explain
-from fastsort.keyed import lexsort, sort_by_key
-from fastsort.patching import patch, unpatch
-from fastsort.segmented import segmented_sort
-from fastsort.sorting import argsort, msort, sort, sort_values
+# `python -m fastsort` leaves importing torch to its program, which may first set the environment.
+_IS_LAUNCHER = sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv) :][0] in (
+    "fastsort",
+    "-mfastsort",
+)
+
+if not _IS_LAUNCHER:
+    from fastsort.dispatch import use_backend
+    from fastsort.distinct import unique, unique_consecutive
+    from fastsort.explaining import explain
+    from fastsort.keyed import lexsort, sort_by_key
+    from fastsort.patching import patch, unpatch
+    from fastsort.segmented import segmented_sort
+    from fastsort.sorting import argsort, msort, sort, sort_values
 
 __all__ = [
     "argsort",

@@ -3,11 +3,76 @@
 from __future__ import annotations
 
 import argparse
+import builtins
+import os
+import pkgutil
 import runpy
 import sys
-from pathlib import Path
+from importlib import import_module, machinery, util
+from types import ModuleType
+from typing import Any
 
-from fastsort.patching import patch
+
+class PatchAfterImport:
+    """A finder that patches as soon as the program has imported torch or fastsort."""
+
+    def __init__(self, devices: tuple[str, ...]) -> None:
+        self._devices = devices
+        self._idle = True
+
+    def find_spec(self, name: str, *context: Any) -> machinery.ModuleSpec | None:
+        if name not in ("torch", "fastsort") or not self._idle:
+            return None
+        self._idle = False
+        try:
+            spec = util.find_spec(name)
+        finally:
+            self._idle = True
+        if spec is not None and spec.loader is not None:
+            self._extend(spec.loader)
+        return spec
+
+    def _extend(self, loader: Any) -> None:
+        execute = loader.exec_module
+
+        def execute_and_patch(module: ModuleType) -> None:
+            del loader.exec_module
+            self._idle = False  # For good. fastsort imports torch, and must finish first.
+            execute(module)
+            self.patch()
+
+        loader.exec_module = execute_and_patch
+
+    def patch(self) -> None:
+        import_module("fastsort").patch(self._devices)
+
+
+def run(program: str, is_module: bool) -> None:
+    """As `python` does, in a `__main__` that stays for exit handlers and late threads."""
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__builtins__=builtins, __annotations__={})
+    run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
+    if is_module:
+        run_as_main(program)
+        return
+    path = os.path.join(os.getcwd(), program)
+    adds_folder = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
+    if adds_folder:
+        del sys.path[0]
+    if pkgutil.get_importer(path) is not None:  # A folder or a zip file.
+        sys.path.insert(0, path)
+        run_as_main("__main__", False)
+        return
+    if adds_folder:
+        sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    if path.endswith(".pyc"):
+        loader: Any = machinery.SourcelessFileLoader("__main__", path)
+        code = loader.get_code("__main__")
+    else:
+        loader = machinery.SourceFileLoader("__main__", path)
+        code = compile(loader.get_data(path), path, "exec", dont_inherit=True)
+    vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+    exec(code, vars(main))
 
 
 def main() -> None:
@@ -21,15 +86,23 @@ def main() -> None:
         parser.error("name a script to run")
     sys.argv = options.command
     program = sys.argv[0]
-    if not options.module and not Path(program).exists():
+    if not options.module and not os.path.exists(program):
         parser.error(f"cannot open {program!r}: no such file")
-    patch(("cuda", "cpu") if options.cpu else ("cuda",))
-    if options.module:
-        runpy.run_module(program, run_name="__main__", alter_sys=True)
-        return
-    if not getattr(sys.flags, "safe_path", False):
-        sys.path[0] = str(Path(program).resolve().parent)
-    runpy.run_path(program, run_name="__main__")
+    finder = PatchAfterImport(("cuda", "cpu") if options.cpu else ("cuda",))
+    if "fastsort.patching" not in sys.modules:
+        del sys.modules["fastsort"]  # It was left empty.
+    if "torch" in sys.modules:
+        finder.patch()
+    else:
+        sys.meta_path.insert(0, finder)
+    try:
+        run(program, options.module)
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals is globals():
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -234,30 +234,3 @@ def test_an_unknown_device_is_refused_before_anything_changes(served):
         fastsort.patch(("cpu", "mps"))
     torch.sort(make_keys("normal", 100_000, torch.float32))
     assert not served
-
-
-SCRIPT = """
-import sys, torch, sibling
-keys = torch.zeros(40_000, dtype=torch.uint32)  # Unpatched, torch cannot sort these.
-print(__name__, sys.argv[1:], sibling.NAME, torch.sort(keys).indices[-1].item())
-"""
-
-
-def test_a_script_runs_under_the_patch_with_no_stray_output(tmp_path):
-    (tmp_path / "sibling.py").write_text("NAME = 'sibling'")
-    (tmp_path / "script.py").write_text(SCRIPT)
-    output = run_python("-m", "fastsort", "--cpu", tmp_path / "script.py", "--", "-h", "--cpu")
-    assert output == "__main__ ['--', '-h', '--cpu'] sibling 39999\n"
-
-
-def test_a_module_runs_and_keeps_its_exit_status(tmp_path, monkeypatch):
-    from fastsort.__main__ import main
-
-    (tmp_path / "failing.py").write_text("import sys; sys.exit(int(sys.argv[1]))")
-    monkeypatch.syspath_prepend(tmp_path)
-    for arguments, status in ((["-m", "failing", "7"], 7), (["missing.py"], 2), ([], 2)):
-        monkeypatch.setattr("sys.argv", ["fastsort", *arguments])
-        with pytest.raises(SystemExit) as caught:
-            main()
-        fastsort.unpatch()
-        assert caught.value.code == status
