@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from fastsort.compose.gather import take_rows
-from fastsort.compose.lexsort import sort_by_words
+from fastsort.compose.lexsort import order_of_words, sort_by_words
 from fastsort.compose.packing import pack_orders, stack_orders
 from fastsort.compose.rows import consecutive_rows, unique_rows
 from fastsort.compose.runs import RunRequest, Runs
@@ -177,6 +177,10 @@ class Backend(ABC):
         need are left out, so this may wait for the device once. There is at least one word.
         """
         return pack_orders(stack_orders(keys, descending))
+
+    def order_words(self, words: Tensor) -> Tensor:
+        """`lexsort` of what `pack` gave."""
+        return order_of_words(self, words)
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         """The distinct rows of 2-D `rows`, ascending. Here `values` is 2-D and contiguous.

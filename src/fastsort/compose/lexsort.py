@@ -26,9 +26,14 @@ def sort_by_words(backend: Backend, keys: Sequence[Tensor], descending: Sequence
         # The host may not learn the ranges. The words that they leave unused are all zero.
         most_words = -(-sum(key.element_size() for key in keys) // 8)
         words = pack_orders(stack_orders(keys, descending), most_words)
+    return order_of_words(backend, words)
+
+
+def order_of_words(backend: Backend, words: Tensor) -> Tensor:
+    """The permutation that orders by the last row of `words` first."""
     order = argsort(backend, words[0])
     for word in words[1:]:
-        _, order = backend.sort_by_key(backend.gather((word,), order)[0], (order,), False)
+        (order,) = backend.gather((order,), argsort(backend, backend.gather((word,), order)[0]))
     return order
 
 

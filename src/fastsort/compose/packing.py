@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fastsort.compose.keys import bits_of, order_of
+from fastsort.plan.compose import packing_stretch
 
 
 def stack_orders(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
@@ -27,9 +28,7 @@ def pack_orders(orders: Tensor, words: int | None = None) -> Tensor:
     The result is uint64. With `words`, an upper bound, it has that many rows and nothing waits for
     the device; otherwise it has as few as the ranges need.
     """
-    orders = orders.long()
-    lowest = orders.amin(1, keepdim=True)
-    fields = orders - lowest
+    lowest = orders.amin(1, keepdim=True).long()
     spans = orders.amax(1) - lowest[:, 0]
     powers = 1 << torch.arange(63, device=orders.device)
     # A span of 2^63 or more has wrapped to a negative number.
@@ -39,15 +38,23 @@ def pack_orders(orders: Tensor, words: int | None = None) -> Tensor:
         words = max(1, -(-int(ends[-1]) // 64))
     starts = ends - widths
     word, shift = starts >> 6, (starts & 63).unsqueeze(1)
-    if words == 1:
-        return fields.bitwise_left_shift_(shift).sum(0, keepdim=True).view(torch.uint64)
-    # Fields share no bits, so adding them joins them. Only zeros are ever clamped.
-    packed = fields.new_zeros((words, fields.shape[1]))
-    packed.index_add_(0, word.clamp(max=words - 1), fields << shift)
+    packed = lowest.new_empty((words, orders.shape[1]))
+    step = packing_stretch(*orders.shape, orders.element_size())
+    for stretch, sink in zip(orders.split(step, 1), packed.split(step, 1), strict=True):
+        _pack_fields(stretch - lowest, word, shift, sink)
+    return packed.view(torch.uint64)
+
+
+def _pack_fields(fields: Tensor, word: Tensor, shift: Tensor, packed: Tensor) -> None:
+    """Fields share no bits, so adding them joins them. Only zeros are ever clamped."""
+    last = packed.shape[0] - 1
+    if not last:
+        torch.sum(fields.bitwise_left_shift_(shift), 0, keepdim=True, out=packed)
+        return
+    packed.zero_().index_add_(0, word.clamp(max=last), fields << shift)
     carried = fields.bitwise_right_shift_(63 - shift).bitwise_right_shift_(1)
     carried &= ~(torch.full_like(shift, -1) << shift)
-    packed.index_add_(0, (word + 1).clamp_(max=words - 1), carried)
-    return packed.view(torch.uint64)
+    packed.index_add_(0, (word + 1).clamp_(max=last), carried)
 
 
 def join_orders(orders: Tensor) -> Tensor:
@@ -55,7 +62,7 @@ def join_orders(orders: Tensor) -> Tensor:
     count, length = orders.shape
     per_word = 8 // orders.element_size()
     joined = orders.new_zeros((length, count + -count % per_word))
-    joined[:, :count] = orders.t() ^ torch.iinfo(orders.dtype).min
+    joined[:, :count].copy_(orders.t()).bitwise_xor_(torch.iinfo(orders.dtype).min)
     return joined.view(torch.uint64).t()  # In memory too, the least significant comes first.
 
 

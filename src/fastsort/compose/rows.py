@@ -5,6 +5,7 @@ Each route reduces a row to one integer code, finds the runs of the codes, and g
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import torch
@@ -83,12 +84,18 @@ def _unique_by_keys(backend: Backend, keys: tuple[Tensor, ...], request: RunRequ
         words = backend.pack(keys, (False,) * len(keys))
         if words.shape[0] == 1:
             return backend.unique(words[0], request)
-        keys, table = words.unbind(), bits_of(words).t()
+        order = backend.order_words(words)
+        heads = reduce(Tensor.logical_or_, (_heads(backend, word, order) for word in words))
+        del words
     else:
-        table = torch.stack([order_of(k) if k.is_floating_point() else bits_of(k) for k in keys], 1)
-    order = backend.lexsort(keys, (False,) * len(keys))
-    (ascending,) = backend.gather((table,), order)
-    return backend.find_runs(run_heads(ascending).cumsum(0), order, request)
+        order = backend.lexsort(keys, (False,) * len(keys))
+        columns = (order_of(key) if key.is_floating_point() else bits_of(key) for key in keys)
+        heads = _heads(backend, torch.stack(list(columns), 1), order)
+    return backend.find_runs(heads.cumsum(0), order, request)
+
+
+def _heads(backend: Backend, keys: Tensor, order: Tensor) -> Tensor:
+    return run_heads(backend.gather((keys,), order)[0])
 
 
 def with_rows(backend: Backend, rows: Tensor, runs: Runs, request: RunRequest) -> Runs:

@@ -15,11 +15,25 @@ TORCH_GRAIN = 1 << 15
 
 ALL_PAIRS_ROWS = 128
 ALL_PAIRS_BYTES = 1 << 26
+_LEAST_PACKED_KEYS = 1 << 18
 
 
 def runs_on_host(backend: str, device: torch.device) -> bool:
     """Whether reading a result is free. A simulated GPU takes the routes of a real one."""
     return device.type == "cpu" and backend in ("numpy", "torch")
+
+
+def packing_stretch(keys: int, length: int, key_bytes: int) -> int:
+    """How many positions torch's operators pack at a time.
+
+    They hold 16 bytes for each key, which should not outweigh the keys themselves.
+    """
+    return max(-(-length * key_bytes // 16), _LEAST_PACKED_KEYS // keys, 1)
+
+
+def torch_wastes_memory(operation: str, indexed: bool, keys: int) -> bool:
+    """Whether torch would make 8 MB or more of indices that nobody wants. No speed excuses that."""
+    return operation == "sort" and not indexed and keys >= 1 << 20
 
 
 def compares_all_pairs(rows: int, width: int) -> bool:

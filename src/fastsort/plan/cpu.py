@@ -15,6 +15,8 @@ RUN_PIECE_KEYS = 1 << 17
 """The same for the steps that find runs, whose temporaries are mostly bytes."""
 LONGEST_NETWORK = 4
 """Rows up to this long are sorted column against column: NumPy's cost per row would dominate."""
+SHORTEST_RADIX_ROW = 1 << 10
+"""From this length, rows of bytes are sorted sooner by NumPy's radix sort than widened."""
 FEW_ROWS = 48
 """Up to this many rows are ordered in Python, at about a microsecond each."""
 MOST_BYTES_COPIED_ALONE = 1 << 19

@@ -20,6 +20,7 @@ from fastsort.plan.compose import (
     FEWEST_PACKED_POSITIONS,
     TORCH_GRAIN,
     torch_finds_runs_of_rows_faster,
+    torch_wastes_memory,
 )
 from fastsort.plan.cpu_costs import Problem, Sample, numpy_cost, torch_cost
 from fastsort.plan.cpu_sample import PLACES, Findings, plan_sampler
@@ -87,6 +88,8 @@ def _judge_call(
         return False
     if operation == "unique" and dtype is torch.bool:
         return keys >= _FEWEST_COUNTED_BOOLS
+    if torch_wastes_memory(operation, indexed, keys):
+        return True
     if not cpu.has_vector_sort():
         return False
     if operation in ("segmented_sort", "lexsort"):

@@ -113,6 +113,9 @@ class KernelBackend(Backend):
             return super().lexsort(keys, descending)
         return self.run(keys[0].device, keyed.lexsort, keys, descending)
 
+    def order_words(self, words: Tensor) -> Tensor:
+        return self.lexsort(words.unbind(), (False,) * len(words))
+
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         if len(keys) > self.kernels.MAX_COLUMNS:
             return super().pack(keys, descending)

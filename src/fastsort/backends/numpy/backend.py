@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
-from fastsort.backends.numpy import counting, few_rows, rows, runs, slices
+from fastsort.backends.numpy import counting, few_rows, packing, rows, runs, slices
 from fastsort.backends.numpy.arrays import as_array, as_keys, dense, new_tensor
 from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.packing import pack_one_word
 from fastsort.plan import cpu
 from fastsort.plan.cpu_choice import numpy_wins
 
@@ -85,5 +84,4 @@ class NumpyBackend(Backend):
         return slices.consecutive_rows(dense(as_array(rows)), rows.dtype, request)
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-        word = pack_one_word(keys, descending, cpu.threads_for(len(keys[0])))
-        return super().pack(keys, descending) if word is None else word
+        return packing.pack(keys, descending, cpu.threads_for(len(keys[0])))

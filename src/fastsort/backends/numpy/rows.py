@@ -90,6 +90,8 @@ def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> No
         return
     if never(RISES, codes, rows[1]):
         codes = codes.reshape(rows)[:, ::-1].flatten()
+    elif source.itemsize == 1 and rows[1] >= cpu.SHORTEST_RADIX_ROW:
+        codes = np.sort(codes.reshape(rows), kind="stable").reshape(-1)  # One radix pass.
     else:
         # Few CPUs have a vectorised sort of anything narrower than 32 bits.
         codes = codes.astype(f"i{max(4, source.itemsize)}", copy=codes is source)

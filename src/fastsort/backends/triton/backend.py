@@ -12,6 +12,7 @@ from torch import Tensor
 from fastsort.backends.base import Backend, Call, Operation, Route, RunRequest, Runs
 from fastsort.backends.triton.describe import describe
 from fastsort.plan import triton as plan
+from fastsort.plan.compose import torch_wastes_memory
 
 OLDEST_TRITON = (3, 5)
 
@@ -65,6 +66,8 @@ class TritonBackend(Backend):
         indexed: bool = True,
     ) -> bool:
         dtype, count = keys.dtype, keys.numel()
+        if torch_wastes_memory(operation, indexed, count):
+            return True
         if operation == "sort" and dim is not None:
             dense = keys.stride(dim) == 1
             return plan.outruns_torch(operation, dtype, count, keys.shape[dim], dense)
