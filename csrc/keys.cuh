@@ -53,12 +53,12 @@ struct KeyOrder {
   }
 
   FS_DEVICE bool is_nan(Word ordered) const {
-    return is_float() && !is_bool && (ordered ^ flip) == nan_place();
+    return is_float() && (ordered ^ flip) == nan_place() + is_bool;  // No bool has that place.
   }
 
-  // Whether `bits_of` gives this key back. Only -0.0 and NaNs may not come back; a True is 1.
+  // Whether `bits_of` gives these bits back. Only -0.0 and NaNs may not come back.
   FS_DEVICE bool survives(Word bits) const {
-    return !is_float() || is_bool || (bits != sign && (bits & (sign - 1)) <= infinity);
+    return !is_float() || (bits != sign && (bits & (sign - 1)) <= infinity);
   }
   FS_DEVICE bool is_shared(Word ordered) const {
     return is_nan(ordered) || (ordered ^ flip) == sign;

@@ -10,6 +10,16 @@
 
 namespace fastsort {
 
+// Loads a column's keys from position `begin` on.
+template <class Word, int N>
+FS_DEVICE void load_column(Word (&keys)[N], const Column& column, i64 begin, Stripe<N> stripe) {
+  with_key_width<Word>(column.key.bytes, [&](auto type) {
+    load_stripe<decltype(type)>(keys, as<const void>(column.keys), begin * column.step, column.step,
+                                stripe);
+    if constexpr (sizeof(type) == 1) KeyOrder<Word>(column.key, 1).normalize(keys);
+  });
+}
+
 struct Tally {
   Column column;
   i64 length;
@@ -41,9 +51,7 @@ struct Tally {
   // Loads a tile of keys as their entries, which may lie past the table.
   template <class Word, int N>
   FS_DEVICE void load_entries(Word (&keys)[N], i64 begin, Stripe<N> stripe, Word lowest) const {
-    load_key_stripe(keys, as<const void>(column.keys), column.key.bytes, begin * column.step,
-                    column.step, stripe);
-    KeyOrder<Word>(column.key).normalize(keys);
+    load_column(keys, column, begin, stripe);
     FS_UNROLL
     for (Word& key : keys) key = (key ^ Word(column.key.flip)) - lowest;
   }

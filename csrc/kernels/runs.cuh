@@ -76,8 +76,7 @@ FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
   Word carried = 0;  // In the last lane: the key before its next 32.
   visit_stretch(job.length_now(), [&](i64 begin, RunJob::Batch stripe) {
     Word keys[RunJob::kItems];
-    load_key_stripe(keys, array, column.key.bytes, begin * column.step, column.step, stripe);
-    order.normalize(keys);
+    load_column(keys, column, begin, stripe);
     if (first_batch && begin > 0 && lane == kWarpSize - 1) {
       carried = order.of(load_integer<Word>(array, column.key.bytes, (begin - 1) * column.step));
     }

@@ -39,9 +39,11 @@ def pack_orders(orders: Tensor, words: int | None = None) -> Tensor:
     starts = ends - widths
     word, shift = starts >> 6, (starts & 63).unsqueeze(1)
     packed = lowest.new_empty((words, orders.shape[1]))
-    step = packing_stretch(*orders.shape, orders.element_size())
-    for stretch, sink in zip(orders.split(step, 1), packed.split(step, 1), strict=True):
-        _pack_fields(stretch - lowest, word, shift, sink)
+    count, length = orders.shape
+    step = packing_stretch(count, length, orders.element_size())
+    for start in range(0, length, step):
+        stretch = slice(start, start + step)
+        _pack_fields(orders[:, stretch] - lowest, word, shift, packed[:, stretch])
     return packed.view(torch.uint64)
 
 
