@@ -87,17 +87,18 @@ def as_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def surely(condition: Any) -> bool:
+def surely(condition: Any, may_guard: bool = False) -> bool:
     """Whether a condition on sizes holds. While tracing, whether it holds for every size.
 
     A branch on a symbolic size would limit it, or fail if it depends on the data. The operators'
-    kernels repeat each check that uses this, on the real sizes.
+    kernels repeat each check that uses this, on the real sizes. With `may_guard`, the example's
+    sizes decide, unless they depend on the data.
     """
     if not torch.compiler.is_compiling() and isinstance(condition, (bool, Tensor)):
         return not isinstance(condition, Tensor) and condition  # torch.jit.trace gives tensors.
-    from torch.fx.experimental.symbolic_shapes import statically_known_true
+    from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 
-    return statically_known_true(condition)
+    return (guard_or_false if may_guard else statically_known_true)(condition)
 
 
 def check_index_dtype(index_dtype: torch.dtype, keys: Tensor, dim: int) -> None:

@@ -56,7 +56,7 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     """Fill `out=` by operators that can be traced."""
     for output, result in zip(outputs, results, strict=True):
         sizes = zip(output.shape, result.shape, strict=False)
-        if output.ndim != result.ndim or any(surely(old != new) for old, new in sizes):
+        if output.ndim != result.ndim or any(surely(old != new, True) for old, new in sizes):
             output.resize_(result.shape)
     if all(map(has_address, outputs)):
         _check_separate(outputs)

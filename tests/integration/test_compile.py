@@ -115,6 +115,18 @@ def test_out_compiles(device):
     assert_same((result - 1, *out), (out[0], *x.sort(stable=True)))
 
 
+def test_out_of_another_dynamic_length_is_resized():
+    def function(x, y):
+        return fastsort.msort(x, out=y + 1)
+
+    compiled = torch.compile(function, backend="aot_eager", dynamic=True)
+    assert compiled(torch.tensor([3, 1, 2]), torch.zeros(5, dtype=torch.int64)).tolist() == [
+        1,
+        2,
+        3,
+    ]
+
+
 def test_torch_func_compiles(device):
     function = torch.func.vmap(torch.func.grad(lambda x: fastsort.sort_values(x)[0]))
     x = inputs(5, device)[0]
