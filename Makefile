@@ -55,9 +55,8 @@ kernel-report: $(INSTALLED)
 	$(BIN)/python tools/kernel_report.py $(ARGS)
 
 traffic: $(INSTALLED)
-	$(BIN)/python tools/develop.py _emulator _emulator_checked _cuda
+	$(BIN)/python tools/develop.py _emulator _emulator_checked
 	PYTHONPATH=tests $(BIN)/python -m kernels.traffic_report
-	$(BIN)/python tools/instruction_paths.py
 
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)

@@ -17,7 +17,7 @@ import torch
 import fastsort
 from fastsort import _cuda, _emulator, dispatch, memory
 from fastsort.backends.cuda import hosts
-from fastsort.plan.tuning import Card
+from fastsort.backends.cuda.plan.tuning import Card
 
 IMPORT = """
 import time, torch

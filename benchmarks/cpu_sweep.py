@@ -21,7 +21,7 @@ import torch
 
 import fastsort
 from fastsort.bench import environment, inputs
-from fastsort.compose.keys import bits_of
+from fastsort.keys import bits_of
 
 FLOOR = 0.9
 FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000

@@ -16,7 +16,7 @@ if not torch.cuda.is_available():
 
 import fastsort
 from fastsort import dispatch
-from fastsort.plan import cpu, cpu_choice
+from fastsort.backends.cpu import cpu_choice, plan
 
 hypothesis.settings.register_profile(
     "fastsort",
@@ -113,7 +113,7 @@ def backend(request, served):
 @pytest.fixture
 def fitted_cpu(monkeypatch):
     """`auto` chooses as on the machine that its costs were fitted to, whatever this one lacks."""
-    monkeypatch.setattr(cpu, "has_vector_sort", lambda: True)
+    monkeypatch.setattr(plan, "has_vector_sort", lambda: True)
     monkeypatch.setattr(cpu_choice, "_torch_has_radix_sort", lambda: True)
     cpu_choice._judge_call.cache_clear()
     yield

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import bits_of
+from fastsort.keys import bits_of
 
 KEY_DTYPES = (
     torch.bool,

@@ -20,7 +20,7 @@ from fastsort.backends.torch import torch_backend
 _MODULES = {
     "cuda": "cuda",
     "triton": "triton",
-    "numpy": "numpy",
+    "numpy": "cpu",
     "torch": "torch",
     "emulator": "cuda",
 }

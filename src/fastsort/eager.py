@@ -12,14 +12,14 @@ from torch import Tensor
 
 from fastsort.arguments import fill_bits
 from fastsort.backends.base import Operation, RunRequest, Sorted, new_outputs
-from fastsort.compose.keys import bits_of, normalized, order_of
-from fastsort.compose.lexsort import condense
-from fastsort.compose.packing import stack_orders
-from fastsort.compose.rows import slices_along
-from fastsort.compose.runs import no_runs
-from fastsort.compose.segments import check_offsets
+from fastsort.backends.compose.lexsort import condense
+from fastsort.backends.compose.packing import stack_orders
+from fastsort.backends.compose.plan import FEW_KEYS, runs_on_host
+from fastsort.backends.compose.rows import slices_along
+from fastsort.backends.compose.runs import no_runs
+from fastsort.backends.compose.segments import check_offsets
 from fastsort.dispatch import check_device, choose
-from fastsort.plan.compose import FEW_KEYS, runs_on_host
+from fastsort.keys import bits_of, normalized, order_of
 
 
 def is_trivial_sort(keys: Tensor, dim: int) -> bool:

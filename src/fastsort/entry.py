@@ -22,10 +22,10 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils import _python_dispatch
 
 from fastsort.arguments import resolve_aliases
+from fastsort.arrays import call_on_arrays
+from fastsort.backends.cpu.cpu_choice import torch_sorts_faster
 from fastsort.backends.torch import torch_sorts_exactly
 from fastsort.dispatch import requested_name
-from fastsort.interop import call_on_arrays
-from fastsort.plan.cpu_choice import torch_sorts_faster
 
 P = ParamSpec("P")
 R = TypeVar("R")

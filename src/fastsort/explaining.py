@@ -10,10 +10,10 @@ from torch import Tensor
 
 from fastsort import dispatch, distinct, keyed, segmented, sorting
 from fastsort.arguments import as_flag, fill_bits, resolve_aliases
+from fastsort.arrays import as_tensors
 from fastsort.backends.base import Call, Route, RunRequest
 from fastsort.eager import is_trivial_sort
 from fastsort.entry import is_plain
-from fastsort.interop import as_tensors
 
 
 class Explanation(NamedTuple):

@@ -28,7 +28,7 @@ def peak_bytes(call, with_arrays=True):
 
 @pytest.mark.parametrize("name", ["unique", "lexsort"])
 def test_rows_of_bytes_take_under_five_times_their_memory(backend, monkeypatch, name):
-    monkeypatch.setattr("fastsort.plan.compose._LEAST_PACKED_KEYS", 1)
+    monkeypatch.setattr("fastsort.backends.compose.plan._LEAST_PACKED_KEYS", 1)
     rows = make_keys("uniform", (100_000 // backend.thinning, 16), torch.uint8).to(backend.device)
     rows[::3, :9] = rows[::5, 7:] = 0
     if name == "unique":

@@ -174,7 +174,7 @@ def test_reversed_arrays_that_overlap_are_refused():
 @pytest.mark.parametrize("patched", [False, True])
 @pytest.mark.parametrize("which", [0, 1])
 def test_an_interrupt_at_any_moment_loses_no_key(monkeypatch, served, which, patched):
-    monkeypatch.setattr("fastsort.plan.cpu.PIECE_KEYS", 32)
+    monkeypatch.setattr("fastsort.backends.cpu.plan.PIECE_KEYS", 32)
     keys = make_keys("uniform", (2, 30), torch.int64)
     expected = reference_sort(keys)[0]
     with fastsort.use_backend("numpy"), fastsort.patch(["cpu"] * patched):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fastsort
 from fastsort import dispatch, eager
-from fastsort.plan.compose import ALL_PAIRS_ROWS, FEW_KEYS
+from fastsort.backends.compose.plan import ALL_PAIRS_ROWS, FEW_KEYS
 from support import DTYPES, KINDS, assert_same, bits, check_unique, make_keys, name_of, take
 
 

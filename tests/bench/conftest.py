@@ -1,7 +1,7 @@
 import pytest
 
+from fastsort.backends.cuda.plan import table
 from fastsort.bench import cli, trial
-from fastsort.plan import table
 
 
 @pytest.fixture(autouse=True)

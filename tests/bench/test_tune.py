@@ -9,11 +9,11 @@ import torch
 import fastsort
 from bench.doubles import CPU, METHOD
 from fastsort import dispatch
+from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.tuning import KNOBS, Knob, Tuning
 from fastsort.bench import tune
 from fastsort.bench.suite import Session
 from fastsort.bench.worker import Worker
-from fastsort.plan import table
-from fastsort.plan.tuning import KNOBS, Knob, Tuning
 
 NAME = "network_length"
 DEFAULT = Tuning().network_length

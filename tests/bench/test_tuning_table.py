@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from fastsort.plan import table
-from fastsort.plan.tuning import KNOBS, Card, Tuning
+from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.tuning import KNOBS, Card, Tuning
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "tuning-v1.json"
 CARD = Card("Imaginary GPU", 90, 132, 232448, 233472, 50 << 20)

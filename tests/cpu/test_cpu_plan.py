@@ -9,9 +9,9 @@ from torch._subclasses import FakeTensorMode
 
 import fastsort
 from fastsort import argsort, sort, sort_values, unique, unique_consecutive
-from fastsort.plan import cpu, cpu_choice
-from fastsort.plan.cpu import has_vector_sort
-from fastsort.plan.cpu_sample import PLACES, plan_sampler
+from fastsort.backends.cpu import cpu_choice, plan
+from fastsort.backends.cpu.cpu_sample import PLACES, plan_sampler
+from fastsort.backends.cpu.plan import has_vector_sort
 from support import DTYPES, make_keys, name_of
 
 MILLION = 1 << 20
@@ -112,7 +112,7 @@ def test_explain_does_not_read_a_tensor_without_memory():
 
 
 def test_without_vectorised_sorts_auto_stays_on_torch(monkeypatch):
-    monkeypatch.setattr(cpu, "has_vector_sort", lambda: False)
+    monkeypatch.setattr(plan, "has_vector_sort", lambda: False)
     keys = torch.zeros(100_000)
     with fastsort.use_backend("auto"):
         assert fastsort.explain(sort, keys).backend == "torch"
@@ -137,7 +137,7 @@ def test_vectorised_sorts_are_detected(monkeypatch, version, extensions, expecte
 
 
 def test_threads_follow_torch(monkeypatch):
-    for threads, expected in ((1, 1), (3, 3), (128, cpu.MOST_THREADS)):
+    for threads, expected in ((1, 1), (3, 3), (128, plan.MOST_THREADS)):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        assert cpu.threads_for(10**7) == expected
-        assert cpu.threads_for(1000) == 1
+        assert plan.threads_for(10**7) == expected
+        assert plan.threads_for(1000) == 1

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
-from fastsort.backends.numpy import counting, rows, slices, words
-from fastsort.plan import cpu
+from fastsort.backends.cpu import counting, plan, rows, slices, words
 from support import (
     DTYPES,
     FLOATS,
@@ -65,7 +64,7 @@ def test_rows_of_every_kind_across_pieces_and_threads(small_pieces, dtype):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=name_of)
 def test_long_rows_with_the_shipped_thresholds(monkeypatch, dtype):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    keys = make_keys("uniform", 2 * cpu.KEYS_PER_THREAD + 77, dtype)
+    keys = make_keys("uniform", 2 * plan.KEYS_PER_THREAD + 77, dtype)
     split = calls_of(monkeypatch, words, "_sort_in_parts")
     check_sorts(keys)
     check_unique(keys)
@@ -244,7 +243,7 @@ def test_distinct_rows_are_read_only_as_far_as_tells_them_apart(monkeypatch):
     texts = calls_of(monkeypatch, slices, "_as_texts")
     monkeypatch.delattr(slices, "_compare")
     check_unique(rows, dim=0)
-    assert {leading.shape for leading, _ in texts} == {(60, cpu.LEADING_COLUMNS)}
+    assert {leading.shape for leading, _ in texts} == {(60, plan.LEADING_COLUMNS)}
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import fastsort
-from fastsort.backends.numpy.threads import share
+from fastsort.backends.cpu.threads import share
 from support import assert_same, make_keys, reference_sort
 
 

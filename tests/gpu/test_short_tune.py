@@ -6,11 +6,11 @@ import fastsort
 from bench.conftest import private_cache  # noqa: F401
 from bench.doubles import METHOD
 from fastsort import dispatch
+from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.tuning import KNOBS
 from fastsort.bench import cli, tune
 from fastsort.bench.suite import Session
 from fastsort.bench.worker import Worker
-from fastsort.plan import table
-from fastsort.plan.tuning import KNOBS
 
 KNOB = "network_length"
 

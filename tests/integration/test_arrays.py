@@ -10,7 +10,7 @@ import torch
 
 import fastsort
 from fastsort import memory
-from fastsort.interop import NumPy
+from fastsort.arrays import NumPy
 from support import DTYPES, assert_same, make_keys, name_of, reference_sort
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -8,7 +8,7 @@ import torch
 import fastsort
 from emulator.harness import configured, load
 from fastsort.backends.cuda import cuda_backend, emulator_backend
-from fastsort.plan.cuda.sort import block_capacity
+from fastsort.backends.cuda.plan.sort import block_capacity
 from support import (
     assert_same,
     reference_lexsort,

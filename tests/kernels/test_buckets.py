@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import fastsort
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import HARD, fooling, hard_keys, zipf
 from kernels.rig import emulated
 from support import KINDS, make_keys, name_of

@@ -11,7 +11,7 @@ import fastsort
 from emulator.harness import load
 from fastsort import dispatch, memory
 from fastsort.backends.cuda.hosts import CudaBackend
-from fastsort.plan import table
+from fastsort.backends.cuda.plan import table
 
 SECOND = torch.device("cuda", 1)
 CARD = ("a card", 90, 132, 227 << 10, 228 << 10, 50 << 20)

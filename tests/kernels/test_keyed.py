@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import fastsort
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from support import make_keys, name_of
 
 ROUTES = {

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import zipf
 from kernels.rig import emulated
 from support import DTYPES, KINDS, make_keys, name_of

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import fastsort
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from kernels.rig import emulated
 from support import DTYPES, KINDS, SIGNED, assert_same, make_keys, name_of, reference_sort
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import fastsort
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import sampled_positions, zipf
 from kernels.traffic import bytes_per_key
 from support import DTYPES, make_keys, name_of, reference_sort

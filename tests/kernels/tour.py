@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import fooling, zipf
 from kernels.rig import emulated, on_gpu
 from support import make_keys

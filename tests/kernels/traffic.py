@@ -4,7 +4,7 @@ Bytes are those of keys, payloads and tables, to the nearest tenth of a byte a k
 the memset, atomics and look-back words through which blocks coordinate.
 """
 
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from support import make_keys
 
 FEWER_BUCKETS = {"bucket_keys": 0, "bucket_bits": 9}

@@ -3,7 +3,7 @@
 import torch
 
 import fastsort
-from fastsort.plan.table import override
+from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import HARD, hard_keys
 from kernels.rig import emulated
 from kernels.traffic import (

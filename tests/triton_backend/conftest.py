@@ -5,7 +5,7 @@ import torch
 
 from fastsort import dispatch
 from fastsort.backends.triton.backend import TritonBackend
-from fastsort.plan.triton import Limits
+from fastsort.backends.triton.plan import Limits
 from triton_backend.watch import watching
 
 

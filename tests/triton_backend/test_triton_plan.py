@@ -8,8 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fastsort.backends.base import Call, RunRequest
-from fastsort.backends.triton import triton_backend
-from fastsort.plan import triton as plan
+from fastsort.backends.triton import plan, triton_backend
 from support import name_of
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fastsort.backends.base import Call
-from fastsort.plan.triton import TILE
+from fastsort.backends.triton.plan import TILE
 from support import DTYPES, assert_same, make_keys, name_of, reference_sort
 from triton_backend.watch import names
 
@@ -107,7 +107,7 @@ def test_long_rows_are_sorted_together(check):
 
 
 def test_a_scan_of_several_steps(check, monkeypatch):
-    monkeypatch.setattr("fastsort.plan.triton.scan_shape", lambda *_: (2, 128))
+    monkeypatch.setattr("fastsort.backends.triton.plan.scan_shape", lambda *_: (2, 128))
     assert check(make_keys("uniform", 4 * TILE + 1, torch.uint8), **RADIX) == "radix"
 
 
@@ -148,7 +148,7 @@ def test_constant_digits_are_skipped(check, launches, keys, descending, passes):
 
 
 def test_a_survey_of_several_steps(check, monkeypatch):
-    monkeypatch.setattr("fastsort.plan.triton.SURVEY_PROGRAMS", 1)
+    monkeypatch.setattr("fastsort.backends.triton.plan.SURVEY_PROGRAMS", 1)
     keys = below(9).short()
     keys[-1] = -300
     assert check(keys, **RADIX) == "radix"

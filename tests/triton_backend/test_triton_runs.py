@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fastsort.backends.base import RunRequest
-from fastsort.plan.triton import STREAM_BLOCK
+from fastsort.backends.triton.plan import STREAM_BLOCK
 from support import assert_same, bits, make_keys, name_of, reference_sort, reference_unique
 
 LENGTH = 2 * STREAM_BLOCK + 1

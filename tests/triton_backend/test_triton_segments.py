@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from fastsort.backends.base import Call
-from fastsort.plan.triton import SHORT_SEGMENT as SHORT
-from fastsort.plan.triton import TILE
+from fastsort.backends.triton.plan import SHORT_SEGMENT as SHORT
+from fastsort.backends.triton.plan import TILE
 from support import assert_same, make_keys, name_of, reference_segmented_sort
 from triton_backend.watch import names
 

@@ -14,11 +14,11 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from fastsort.compose.gather import take_rows
-from fastsort.compose.lexsort import order_of_words, sort_by_words
-from fastsort.compose.packing import pack_orders, stack_orders
-from fastsort.compose.rows import consecutive_rows, unique_rows
-from fastsort.compose.runs import RunRequest, Runs
+from fastsort.backends.compose.gather import take_rows
+from fastsort.backends.compose.lexsort import order_of_words, sort_by_words
+from fastsort.backends.compose.packing import pack_orders, stack_orders
+from fastsort.backends.compose.rows import consecutive_rows, unique_rows
+from fastsort.backends.compose.runs import RunRequest, Runs
 
 __all__ = [
     "Backend",

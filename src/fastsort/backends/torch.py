@@ -19,15 +19,15 @@ from fastsort.backends.base import (
     Sorted,
     narrowest_index_dtype,
 )
-from fastsort.compose.gather import index_rows
-from fastsort.compose.keys import WIDE_UNSIGNED, bits_of, flushes_denormals, normalized, order_of
-from fastsort.compose.runs import find_runs
-from fastsort.compose.segments import check_offsets
-from fastsort.plan.compose import (
+from fastsort.backends.compose.gather import index_rows
+from fastsort.backends.compose.plan import (
     FEWEST_PACKED_POSITIONS,
     TORCH_GRAIN,
     torch_finds_runs_of_rows_faster,
 )
+from fastsort.backends.compose.runs import find_runs
+from fastsort.backends.compose.segments import check_offsets
+from fastsort.keys import WIDE_UNSIGNED, bits_of, flushes_denormals, normalized, order_of
 
 _LONGEST_DEVICE_ROW = 2**31 - 1
 # Below the Python that torch puts around its unique family, which takes microseconds.

@@ -15,6 +15,7 @@ from pathlib import Path
 import torch
 
 from fastsort import dispatch, files
+from fastsort.backends.cuda.plan.tuning import KNOBS
 from fastsort.bench import breakdown, compare, custom, plot, results, summary, tune, workloads
 from fastsort.bench.ahead import compile_ahead
 from fastsort.bench.contenders import line_up
@@ -29,7 +30,6 @@ from fastsort.bench.tables import print_report
 from fastsort.bench.timing import Method
 from fastsort.bench.worker import Worker, worker_for
 from fastsort.bench.workloads import Job, Workload
-from fastsort.plan.tuning import KNOBS
 
 _QUICK_SECONDS = 40
 """Keeps the default run within a minute on a slow or busy machine."""

@@ -17,9 +17,9 @@ from torch import Tensor
 from fastsort.bench import arguments, environment, inputs
 from fastsort.bench.errors import UsageError
 from fastsort.bench.results import FASTSORT, Report, Row, Timing
-from fastsort.compose.keys import order_of
 from fastsort.distributed.peers import Peers, Shipment
 from fastsort.distributed.sorting import sort_among
+from fastsort.keys import order_of
 
 _TOTAL = "total"
 _DEFAULT_KEYS = {"cuda": 10**8, "cpu": 10**6}

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from fastsort.plan.stored import cache_folder
+from fastsort.stored import cache_folder
 
 
 class CompileError(RuntimeError):

@@ -11,10 +11,10 @@ from typing import NoReturn
 
 import torch
 
+from fastsort.backends.cuda.plan.tuning import KNOBS
 from fastsort.bench import arguments, compare, custom, environment
 from fastsort.bench.errors import UsageError
 from fastsort.bench.workloads import FUNCTIONS
-from fastsort.plan.tuning import KNOBS
 
 _COMMANDS = {
     "breakdown": "time per kernel for one workload, beside torch",

@@ -6,8 +6,8 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from fastsort import stored
 from fastsort.bench.errors import UsageError
-from fastsort.plan import stored
 
 FORMAT = stored.Format("fastsort benchmark results", version=1)
 

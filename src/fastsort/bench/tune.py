@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
+from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.tuning import Card, Knob, Tuning
 from fastsort.bench import custom, inputs, summary
 from fastsort.bench.contenders.fastsort import Fastsort
 from fastsort.bench.display import Table, duration, progress_bar, say, show
 from fastsort.bench.results import Report, Row
 from fastsort.bench.suite import Session
 from fastsort.bench.workloads import Job, Workload, select
-from fastsort.plan import table
-from fastsort.plan.tuning import Card, Knob, Tuning
 
 _SMALLEST_GAIN = 0.01
 """A GPU's spread can round to nothing, while its clocks drift by about this much between runs."""

@@ -11,8 +11,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import INFINITY_BITS, order_of
 from fastsort.distributed.peers import Peers, Shipment
+from fastsort.keys import INFINITY_BITS, order_of
 
 
 def split(

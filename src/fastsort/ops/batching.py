@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from fastsort.compose.gather import index_rows
+from fastsort.backends.compose.gather import index_rows
 from fastsort.ops.library import LIBRARY, OPS
 
 

@@ -17,7 +17,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-from fastsort.compose.gather import index_rows
+from fastsort.backends.compose.gather import index_rows
 from fastsort.ops import torch_forms
 from fastsort.ops.library import LIBRARY, OPS
 from fastsort.untraced import untraced

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastsort.compose.rows import slices_along
+from fastsort.backends.compose.rows import slices_along
 from fastsort.ops.library import LIBRARY
 
 

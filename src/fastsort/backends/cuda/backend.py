@@ -16,9 +16,9 @@ from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, Sorte
 from fastsort.backends.cuda import distinct, keyed, sorting
 from fastsort.backends.cuda.describe import describe
 from fastsort.backends.cuda.launcher import Launcher
-from fastsort.plan import table
-from fastsort.plan.cuda.target import Target
-from fastsort.plan.tuning import Card
+from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.target import Target
+from fastsort.backends.cuda.plan.tuning import Card
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import torch
 
 from fastsort.backends.base import Call, Route
+from fastsort.backends.compose.plan import FEW_KEYS, compares_all_pairs
 from fastsort.backends.cuda import distinct, keyed, sorting
 from fastsort.backends.cuda.launcher import Rehearsal
-from fastsort.plan.compose import FEW_KEYS, compares_all_pairs
-from fastsort.plan.cuda.target import Target
+from fastsort.backends.cuda.plan.target import Target
 
 
 def describe(target: Target, call: Call) -> Route:

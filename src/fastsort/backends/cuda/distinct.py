@@ -11,13 +11,13 @@ from fastsort.backends.base import RunRequest, Runs, narrowest_index_dtype
 from fastsort.backends.cuda.inverse import GroupedInverse, Thinning
 from fastsort.backends.cuda.keyed import Column, column_of
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
-from fastsort.backends.cuda.sorting import sort_vector
-from fastsort.plan.cuda.unique import (
+from fastsort.backends.cuda.plan.unique import (
     inverse_group_shift,
     plan_tally,
     plan_thinning,
     run_search_blocks,
 )
+from fastsort.backends.cuda.sorting import sort_vector
 
 
 class TallyPlan(NamedTuple):

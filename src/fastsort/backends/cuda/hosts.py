@@ -9,9 +9,9 @@ from torch import Tensor
 
 from fastsort.backends.cuda.backend import KernelBackend
 from fastsort.backends.cuda.launcher import Launcher
+from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.tuning import Card
 from fastsort.memory import Allocator, Sizes, allocate_on_cpu, allocate_on_gpu, caller
-from fastsort.plan import table
-from fastsort.plan.tuning import Card
 
 _CACHED_LAUNCHERS = 256
 

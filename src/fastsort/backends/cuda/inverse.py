@@ -9,9 +9,9 @@ from torch import Tensor
 
 from fastsort.backends.cuda.keyed import Column, column_of
 from fastsort.backends.cuda.launcher import Gate, Launcher, address_of
+from fastsort.backends.cuda.plan.structs import SamplePlan
+from fastsort.backends.cuda.plan.unique import ThinShape, inverse_group_shift
 from fastsort.backends.cuda.sorting import sort_vector
-from fastsort.plan.cuda.structs import SamplePlan
-from fastsort.plan.cuda.unique import ThinShape, inverse_group_shift
 
 _SCATTER_TILE = 1024
 # ThinState in csrc/api.h.

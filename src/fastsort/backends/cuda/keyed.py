@@ -9,10 +9,10 @@ from torch import Tensor
 
 from fastsort.backends.base import narrowest_index_dtype
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
+from fastsort.backends.cuda.plan.sort import index_bytes
+from fastsort.backends.cuda.plan.structs import KeyType, key_type
+from fastsort.backends.cuda.plan.target import divide_up
 from fastsort.backends.cuda.sorting import sort_vector
-from fastsort.plan.cuda.sort import index_bytes
-from fastsort.plan.cuda.structs import KeyType, key_type
-from fastsort.plan.cuda.target import divide_up
 
 _WORD_BITS = 64
 _WIDEST_ACCESS = 16

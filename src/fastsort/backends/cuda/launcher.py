@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import SIGNED, bits_of
+from fastsort.backends.cuda.plan.target import Target
+from fastsort.keys import SIGNED, bits_of
 from fastsort.memory import Allocator, Sizes, contiguous_strides
-from fastsort.plan.cuda.target import Target
 
 Gate = tuple[int, int] | None
 """The address of a 32-bit word on the device, and the value for which a launch does its work."""

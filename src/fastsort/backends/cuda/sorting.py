@@ -11,11 +11,11 @@ from torch import Tensor
 
 from fastsort.backends.base import Sorted, narrowest_index_dtype
 from fastsort.backends.cuda.launcher import Gate, Launcher, width_of
+from fastsort.backends.cuda.plan.layout import RowLayouts, plan_transpose, row_layouts, single_row
+from fastsort.backends.cuda.plan.sort import REASONS, Problem, plan_sort, planned_size
+from fastsort.backends.cuda.plan.structs import KeyType, SortPlan, TransposePlan, key_type
+from fastsort.backends.cuda.plan.target import Target
 from fastsort.memory import Sizes, strides_like
-from fastsort.plan.cuda.layout import RowLayouts, plan_transpose, row_layouts, single_row
-from fastsort.plan.cuda.sort import REASONS, Problem, plan_sort, planned_size
-from fastsort.plan.cuda.structs import KeyType, SortPlan, TransposePlan, key_type
-from fastsort.plan.cuda.target import Target
 
 _CACHED_PLANS = 4096
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Operation, Route, RunRequest, Runs
+from fastsort.backends.compose.plan import torch_wastes_memory
+from fastsort.backends.triton import plan
 from fastsort.backends.triton.describe import describe
-from fastsort.plan import triton as plan
-from fastsort.plan.compose import torch_wastes_memory
 
 OLDEST_TRITON = (3, 5)
 

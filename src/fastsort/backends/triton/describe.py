@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from fastsort.backends.base import Call, Route, narrowest_index_dtype
-from fastsort.plan import triton as plan
+from fastsort.backends.triton import plan
 
 _WORD = torch.uint64
 

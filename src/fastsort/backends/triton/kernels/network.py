@@ -12,7 +12,7 @@ from __future__ import annotations
 import triton
 import triton.language as tl
 
-from fastsort.plan.triton import KEYS_PER_THREAD
+from fastsort.backends.triton.plan import KEYS_PER_THREAD
 
 HELD = tl.constexpr(KEYS_PER_THREAD.bit_length() - 1)
 """The index bits within a thread. Between levels, they are the lowest of a word's position."""

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import narrowest_index_dtype
+from fastsort.backends.triton import plan
 from fastsort.backends.triton.kernels.launch import launch
 from fastsort.backends.triton.kernels.radix import count_digits, scan_counts, scatter
 from fastsort.backends.triton.kernels.schedule import SCHEDULE_WORDS, survey, write_schedule
-from fastsort.plan import triton as plan
 
 
 class Tiling(NamedTuple):

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import narrowest_index_dtype
+from fastsort.backends.triton import plan
 from fastsort.backends.triton.kernels.launch import launch
 from fastsort.backends.triton.kernels.merge import merge_runs
 from fastsort.backends.triton.kernels.tiles import sort_rows
 from fastsort.backends.triton.kernels.transpose import transpose
 from fastsort.backends.triton.routes.radix import Tiling, radix_sort
-from fastsort.compose.keys import bits_of
-from fastsort.plan import triton as plan
+from fastsort.keys import bits_of
 
 
 def sort(

@@ -8,8 +8,8 @@ from torch import Tensor
 from fastsort.backends.base import RunRequest, Runs
 from fastsort.backends.triton.kernels.launch import launch
 from fastsort.backends.triton.kernels.runs import count_runs, finish_runs, write_runs
-from fastsort.compose.keys import bits_of, signed_bits
-from fastsort.plan.triton import STREAM_BLOCK, STREAM_WARPS
+from fastsort.backends.triton.plan import STREAM_BLOCK, STREAM_WARPS
+from fastsort.keys import bits_of, signed_bits
 
 
 def find_runs(keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
+from fastsort.backends.triton import plan
 from fastsort.backends.triton.kernels.launch import launch
 from fastsort.backends.triton.kernels.segments import locate_segments, mark_segments
 from fastsort.backends.triton.kernels.tiles import sort_short_segments
 from fastsort.backends.triton.routes.radix import Tiling, radix_sort
-from fastsort.plan import triton as plan
 
 
 def sort_segments(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 
-from fastsort.plan.tuning import Card, Tuning
+from fastsort.backends.cuda.plan.tuning import Card, Tuning
 
 WARP = 32
 MAX_THREADS = 1024

@@ -6,16 +6,16 @@ import numpy as np
 import torch
 
 from fastsort.backends.base import RunRequest, Runs
-from fastsort.backends.numpy.arrays import Array
-from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.runs import write_runs
-from fastsort.backends.numpy.threads import pieces
-from fastsort.plan import cpu
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.arrays import Array
+from fastsort.backends.cpu.codes import Coder
+from fastsort.backends.cpu.runs import write_runs
+from fastsort.backends.cpu.threads import pieces
 
 
 def unique_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
     """Order by ever more leading columns, until the rows that tie on those tie on all."""
-    coder, columns = Coder(dtype), cpu.LEADING_COLUMNS
+    coder, columns = Coder(dtype), plan.LEADING_COLUMNS
     is_head = np.empty(len(rows), np.bool_)
     is_head[0] = True
     while True:
@@ -25,17 +25,17 @@ def unique_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
         is_head[1:] = texts[1:] != texts[:-1]
         if _settle_ties(rows, coder, order, is_head):
             return write_runs(is_head, rows, dtype, order, request)
-        columns *= cpu.LEADING_COLUMNS
+        columns *= plan.LEADING_COLUMNS
 
 
 def consecutive_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
     """The runs of equal neighbouring rows."""
-    coder, leading = Coder(dtype), rows[:, : cpu.LEADING_COLUMNS]
+    coder, leading = Coder(dtype), rows[:, : plan.LEADING_COLUMNS]
     is_head = np.empty(len(rows), np.bool_)
     is_head[0] = True
-    for piece in pieces(len(rows) - 1, max(1, cpu.PIECE_KEYS // leading.shape[1])):
+    for piece in pieces(len(rows) - 1, max(1, plan.PIECE_KEYS // leading.shape[1])):
         is_head[1:][piece] = _compare(leading[piece], leading[1:][piece], coder)[1]
-    if rows.shape[1] > cpu.LEADING_COLUMNS:
+    if rows.shape[1] > plan.LEADING_COLUMNS:
         _settle_ties(rows, coder, np.arange(len(rows)), is_head)
     return write_runs(is_head, rows, dtype, None, request)
 
@@ -55,10 +55,10 @@ def _settle_ties(rows: Array, coder: Coder, order: Array, is_head: Array) -> boo
     if np.count_nonzero(is_head) == len(is_head):
         return True
     tied, width, all_tie = (~is_head).nonzero()[0], rows.shape[1], True
-    for batch in pieces(len(tied), max(1, cpu.PIECE_KEYS // width)):
+    for batch in pieces(len(tied), max(1, plan.PIECE_KEYS // width)):
         places = tied[batch]
         ours, theirs = _pick(rows, order.take(places - 1)), _pick(rows, order.take(places))
-        for columns in pieces(width, cpu.RUN_PIECE_KEYS):
+        for columns in pieces(width, plan.RUN_PIECE_KEYS):
             differ, unequal = _compare(ours[:, columns], theirs[:, columns], coder)
             is_head[places] |= unequal
             if differ:

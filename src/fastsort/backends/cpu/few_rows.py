@@ -14,12 +14,12 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import RunRequest, Runs
-from fastsort.backends.numpy.arrays import as_array
-from fastsort.backends.numpy.codes import Coder
-from fastsort.compose.gather import take_rows
-from fastsort.compose.keys import flushes_denormals
+from fastsort.backends.compose.gather import take_rows
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.arrays import as_array
+from fastsort.backends.cpu.codes import Coder
+from fastsort.keys import flushes_denormals
 from fastsort.memory import allocate_on_cpu, bytes_of, integer_format
-from fastsort.plan import cpu
 
 # Read as a float16, a bfloat16 keeps its place in the order, or else becomes a NaN.
 _FLOAT_FORMATS = {torch.float16: "e", torch.bfloat16: "e", torch.float32: "f", torch.float64: "d"}
@@ -30,7 +30,7 @@ def unique_rows(rows: Tensor, request: RunRequest) -> Runs | None:
     are copies of each other, and no NaN or flushed denormal comes into it."""
     (count, width), dtype, total = rows.shape, rows.dtype, rows.nbytes
     source, step = bytes_of(rows, total), total // count
-    read_head = _layout(dtype, min(width, cpu.LEADING_COLUMNS)).unpack_from
+    read_head = _layout(dtype, min(width, plan.LEADING_COLUMNS)).unpack_from
     by_head: dict[tuple[float, ...], list[int]] = {}
     for row in range(count):
         by_head.setdefault(read_head(source, row * step), []).append(row)
@@ -45,7 +45,7 @@ def unique_rows(rows: Tensor, request: RunRequest) -> Runs | None:
         firsts.append(group[0])
         for row in group:
             inverse[row] = run
-    if len(firsts) * step > cpu.MOST_BYTES_COPIED_ALONE:
+    if len(firsts) * step > plan.MOST_BYTES_COPIED_ALONE:
         values = take_rows(rows, _vector(firsts))
     else:
         values = allocate_on_cpu((len(firsts), width), (width, 1), dtype)

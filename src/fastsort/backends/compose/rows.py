@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import bits_of, differ, order_of
-from fastsort.compose.lexsort import condense
-from fastsort.compose.runs import RunRequest, Runs, pad_rows, run_heads
-from fastsort.plan.compose import FEW_KEYS, compares_all_pairs, runs_on_host
+from fastsort.backends.compose.lexsort import condense
+from fastsort.backends.compose.plan import FEW_KEYS, compares_all_pairs, runs_on_host
+from fastsort.backends.compose.runs import RunRequest, Runs, pad_rows, run_heads
+from fastsort.keys import bits_of, differ, order_of
 
 if TYPE_CHECKING:
     from fastsort.backends.base import Backend

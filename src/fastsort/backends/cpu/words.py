@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsort.backends.numpy.arrays import UNSIGNED, Array, highest, lowest
-from fastsort.backends.numpy.threads import each_piece, share
-from fastsort.plan import cpu
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.arrays import UNSIGNED, Array, highest, lowest
+from fastsort.backends.cpu.threads import each_piece, share
 
 # Wide words are sorted as doubles, for which AVX2 has min and max. 62 bits above this bias are all
 # positive, normal and finite, so they order as integers do in any floating-point mode.
@@ -38,8 +38,8 @@ class _Layout(NamedTuple):
 def sort_rows(rows: Array, threads: int) -> None:
     """Sort each row of a contiguous matrix in place. Only a lone row uses threads."""
     count, length = rows.shape
-    threads = min(threads, cpu.threads_for(length))
-    if 1 < length <= cpu.LONGEST_NETWORK and count > 1:
+    threads = min(threads, plan.threads_for(length))
+    if 1 < length <= plan.LONGEST_NETWORK and count > 1:
         columns = list(rows.T)
         for left, right in _NETWORKS[length]:
             pair = columns[left], columns[right]
@@ -81,7 +81,7 @@ def stable_order(
     With `groups`, which are int64 and never fall, keys also stay within their group.
     """
     if never(FALLS, codes, length, groups):
-        positions = _positions(cpu.PIECE_KEYS, False)
+        positions = _positions(plan.PIECE_KEYS, False)
         each_piece(
             lambda p: np.add(positions[: p.stop - p.start], p.start, out=order[p]),
             len(order),
@@ -199,7 +199,7 @@ def _positions(count: int, narrow: bool) -> Array:
 
 
 def _pack(codes: Array, groups: Array | None, layout: _Layout, words: Array, threads: int) -> None:
-    positions = _positions(cpu.PIECE_KEYS, layout.narrow)
+    positions = _positions(plan.PIECE_KEYS, layout.narrow)
     origin = (0 if layout.narrow else _WIDE_BIAS) - (layout.base << layout.position_bits)
     half = 1 << (8 * words.itemsize - 1)
 

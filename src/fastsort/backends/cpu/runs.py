@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from fastsort.backends.base import RunRequest, Runs
-from fastsort.backends.numpy.arrays import UNSIGNED, Array, new_tensor, take_rows
-from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.threads import pieces, share
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.arrays import UNSIGNED, Array, new_tensor, take_rows
+from fastsort.backends.cpu.codes import Coder
+from fastsort.backends.cpu.threads import pieces, share
 from fastsort.memory import Sizes
-from fastsort.plan import cpu
 
 _NO_OUTPUT = (None, None)
 
@@ -31,7 +31,7 @@ def find_runs(bits: Array, dtype: torch.dtype, order: Array | None, request: Run
         else:
             np.not_equal(keys[1:], keys[:-1], out=flags)
 
-    share(flag, pieces(len(bits) - 1, cpu.RUN_PIECE_KEYS), cpu.pass_threads(len(bits)))
+    share(flag, pieces(len(bits) - 1, plan.RUN_PIECE_KEYS), plan.pass_threads(len(bits)))
     return write_runs(is_head, bits, dtype, order, request)
 
 
@@ -40,7 +40,7 @@ def write_runs(
 ) -> Runs:
     """The runs that start where `is_head` says. Flat `keys` lie in the order of the runs; the rows
     of a matrix lie as in the input."""
-    parts = pieces(len(keys), cpu.RUN_PIECE_KEYS)
+    parts = pieces(len(keys), plan.RUN_PIECE_KEYS)
     earlier_runs = list(accumulate([int(np.count_nonzero(is_head[p])) for p in parts], initial=0))
     runs, (values, inverse, counts, index) = allocate(earlier_runs[-1], keys.shape, dtype, request)
 
@@ -71,7 +71,7 @@ def write_runs(
             take_rows(keys, order[piece].take(kept), values[slots])
         return int(heads[0]) if len(heads) else len(flags)
 
-    continued = share(write, range(len(parts)), cpu.pass_threads(keys.size))
+    continued = share(write, range(len(parts)), plan.pass_threads(keys.size))
     if counts is not None:
         for earlier, extra in zip(earlier_runs[1:], continued[1:], strict=False):
             counts[earlier - 1 : earlier] += extra

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import SIGNED, WIDE_UNSIGNED, bits_of
+from fastsort.keys import SIGNED, WIDE_UNSIGNED, bits_of
 
 
 def take_rows(payload: Tensor, order: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The CPU backend, built on NumPy's vectorised sorts."""
 
-from fastsort.backends.numpy.backend import NumpyBackend
+from fastsort.backends.cpu.backend import NumpyBackend
 
 _BACKEND = NumpyBackend()
 

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
-from fastsort.backends.numpy import counting, few_rows, packing, rows, runs, slices
-from fastsort.backends.numpy.arrays import as_array, as_keys, dense, new_tensor
-from fastsort.backends.numpy.codes import Coder
-from fastsort.plan import cpu
-from fastsort.plan.cpu_choice import numpy_wins
+from fastsort.backends.cpu import counting, few_rows, packing, plan, rows, runs, slices
+from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor
+from fastsort.backends.cpu.codes import Coder
+from fastsort.backends.cpu.cpu_choice import numpy_wins
 
 
 class NumpyBackend(Backend):
@@ -25,7 +24,7 @@ class NumpyBackend(Backend):
     outruns_torch = staticmethod(numpy_wins)
 
     def describe(self, call: Call) -> Route:
-        return cpu.route(call)
+        return plan.route(call)
 
     def sort(
         self,
@@ -39,7 +38,7 @@ class NumpyBackend(Backend):
         value_rows = None if values is None else as_array(values).swapaxes(dim, -1)
         index_rows = None if indices is None else as_array(indices).swapaxes(dim, -1)
         coder = Coder(keys.dtype, descending)
-        rows.sort_last_axis(bits, coder, value_rows, index_rows, cpu.threads_for(bits.size))
+        rows.sort_last_axis(bits, coder, value_rows, index_rows, plan.threads_for(bits.size))
 
     def sort_segments(
         self, keys: Tensor, offsets: Tensor, descending: bool
@@ -47,7 +46,7 @@ class NumpyBackend(Backend):
         bits = as_keys(keys)
         values, value_bits = new_tensor(bits.shape, keys.dtype)
         indices, order = new_tensor(bits.shape)
-        coder, threads = Coder(keys.dtype, descending), cpu.threads_for(len(bits))
+        coder, threads = Coder(keys.dtype, descending), plan.threads_for(len(bits))
         rows.sort_segments(bits, as_array(offsets), coder, value_bits, order, threads)
         return values, indices
 
@@ -59,10 +58,10 @@ class NumpyBackend(Backend):
         bits, dtype = as_array(keys), keys.dtype
         if dtype is torch.bool:
             return counting.count_flags(bits, request)
-        bits, coder, threads = dense(bits), Coder(dtype), cpu.threads_for(len(bits))
+        bits, coder, threads = dense(bits), Coder(dtype), plan.threads_for(len(bits))
         if not dtype.is_floating_point:
             low, high = counting.bounds(bits, dtype, threads)
-            if high - low < cpu.counting_bins(len(bits)):
+            if high - low < plan.counting_bins(len(bits)):
                 return counting.count_keys(bits, dtype, low, high, request)
         ascending, order = np.empty_like(bits), None
         if request.needs_positions:
@@ -72,11 +71,11 @@ class NumpyBackend(Backend):
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         count, width = rows.shape
-        if count <= cpu.FEW_ROWS and request.size is None:
+        if count <= plan.FEW_ROWS and request.size is None:
             rows = rows.contiguous()
             if found := few_rows.unique_rows(rows, request):
                 return found
-        if not cpu.orders_rows_as_strings(count, width, rows.dtype):
+        if not plan.orders_rows_as_strings(count, width, rows.dtype):
             return super().unique_rows(rows, request)
         return slices.unique_rows(dense(as_array(rows)), rows.dtype, request)
 
@@ -84,4 +83,4 @@ class NumpyBackend(Backend):
         return slices.consecutive_rows(dense(as_array(rows)), rows.dtype, request)
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-        return packing.pack(keys, descending, cpu.threads_for(len(keys[0])))
+        return packing.pack(keys, descending, plan.threads_for(len(keys[0])))

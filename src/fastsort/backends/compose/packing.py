@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import bits_of, order_of
-from fastsort.plan.compose import packing_stretch
+from fastsort.backends.compose.plan import packing_stretch
+from fastsort.keys import bits_of, order_of
 
 
 def stack_orders(keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from fastsort.compose.keys import INFINITY_BITS
+from fastsort.keys import INFINITY_BITS
 
 
 class KeyType(NamedTuple):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastsort.plan.cuda.structs import Layout, TransposePlan
-from fastsort.plan.cuda.target import Target, bits_for
+from fastsort.backends.cuda.plan.structs import Layout, TransposePlan
+from fastsort.backends.cuda.plan.target import Target, bits_for
 
 _TRANSPOSE_ROW_BITS = 5
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from fastsort.compose.keys import bits_of, order_of
-from fastsort.compose.packing import join_fields, join_orders, pack_orders, stack_orders
-from fastsort.plan.compose import FEW_KEYS, runs_on_host
+from fastsort.backends.compose.packing import join_fields, join_orders, pack_orders, stack_orders
+from fastsort.backends.compose.plan import FEW_KEYS, runs_on_host
+from fastsort.keys import bits_of, order_of
 
 if TYPE_CHECKING:
     from fastsort.backends.base import Backend

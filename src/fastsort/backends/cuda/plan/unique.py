@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 
 from fastsort.backends.base import narrowest_index_dtype
-from fastsort.plan.cuda.sort import block_capacity, plan_sample
-from fastsort.plan.cuda.structs import SamplePlan
-from fastsort.plan.cuda.target import Target, bits_for, divide_up
+from fastsort.backends.cuda.plan.sort import block_capacity, plan_sample
+from fastsort.backends.cuda.plan.structs import SamplePlan
+from fastsort.backends.cuda.plan.target import Target, bits_for, divide_up
 
 _LEAST_TALLY_ENTRIES = 4096
 _TALLY_TILE = 4096

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastsort.backends.numpy.arrays import Array, dense, take_rows
-from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.threads import each_piece, pieces, share
-from fastsort.backends.numpy.words import FALLS, RISES, never, sort_rows, stable_order
-from fastsort.plan import cpu
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.arrays import Array, dense, take_rows
+from fastsort.backends.cpu.codes import Coder
+from fastsort.backends.cpu.threads import each_piece, pieces, share
+from fastsort.backends.cpu.words import FALLS, RISES, never, sort_rows, stable_order
 
 Block: TypeAlias = tuple[int | slice, ...]
 
@@ -38,8 +38,8 @@ def _blocks(shape: tuple[int, ...]) -> list[Block]:
     """Index expressions that each select a piece's worth of whole rows, or one longer row."""
     keys = shape[-1]
     for axis in reversed(range(len(shape) - 1)):
-        if keys * shape[axis] > cpu.PIECE_KEYS:
-            step = cpu.PIECE_KEYS // keys
+        if keys * shape[axis] > plan.PIECE_KEYS:
+            step = plan.PIECE_KEYS // keys
             parts = pieces(shape[axis], step) if step > 1 else range(shape[axis])
             return [(*outer, part) for outer in np.ndindex(shape[:axis]) for part in parts]
         keys *= shape[axis]
@@ -72,7 +72,7 @@ def _sort_with_positions(
     elif values is not None:
         take_rows(source, order.reshape(values.shape), values)
     if len(order) > length:
-        order -= _row_starts(length, cpu.PIECE_KEYS)[: len(order)]
+        order -= _row_starts(length, plan.PIECE_KEYS)[: len(order)]
     if not direct:
         indices[...] = order.reshape(indices.shape)
 
@@ -90,7 +90,7 @@ def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> No
         return
     if never(RISES, codes, rows[1]):
         codes = codes.reshape(rows)[:, ::-1].flatten()
-    elif source.itemsize == 1 and rows[1] >= cpu.SHORTEST_RADIX_ROW:
+    elif source.itemsize == 1 and rows[1] >= plan.SHORTEST_RADIX_ROW:
         codes = np.sort(codes.reshape(rows), kind="stable").reshape(-1)  # One radix pass.
     else:
         # Few CPUs have a vectorised sort of anything narrower than 32 bits.
@@ -114,7 +114,7 @@ def sort_segments(
     batches = []
     first = 0
     while first < len(bounds) - 1:
-        fitting = int(bounds.searchsorted(int(bounds[first]) + cpu.PIECE_KEYS, "right")) - 1
+        fitting = int(bounds.searchsorted(int(bounds[first]) + plan.PIECE_KEYS, "right")) - 1
         last = max(fitting, first + 1)
         batches.append(bounds[first : last + 1])
         first = last
@@ -128,7 +128,7 @@ def sort_segments(
         indices[span] += batch[0]
 
     # A segment longer than a thread's fair share would keep the other threads waiting.
-    fair = max(cpu.PIECE_KEYS, len(bits) // threads)
+    fair = max(plan.PIECE_KEYS, len(bits) // threads)
     for batch in batches:
         if batch[-1] - batch[0] > fair:
             sort_batch(batch, threads)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from fastsort.backends.base import RunRequest, Runs
-from fastsort.backends.numpy.arrays import UNSIGNED, Array, take_rows
-from fastsort.backends.numpy.runs import allocate
-from fastsort.backends.numpy.threads import each_piece, pieces, share
-from fastsort.backends.numpy.words import extremes
-from fastsort.plan import cpu
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.arrays import UNSIGNED, Array, take_rows
+from fastsort.backends.cpu.runs import allocate
+from fastsort.backends.cpu.threads import each_piece, pieces, share
+from fastsort.backends.cpu.words import extremes
 
 
 def _as_integers(bits: Array, dtype: torch.dtype) -> Array:
@@ -45,11 +45,11 @@ def count_flags(bits: Array, request: RunRequest) -> Runs:
 
 def count_keys(bits: Array, dtype: torch.dtype, low: int, high: int, request: RunRequest) -> Runs:
     """The distinct integers in flat `bits`, whose values lie from `low` to `high`."""
-    bins, threads = high - low + 1, cpu.pass_threads(len(bits))
+    bins, threads = high - low + 1, plan.pass_threads(len(bits))
     keys = _as_integers(bits, dtype)
     origin = np.array(low, keys.dtype)
     # Each piece clears and adds a histogram, which must cost less than counting does.
-    step = max(cpu.PIECE_KEYS, 4 * bins)
+    step = max(plan.PIECE_KEYS, 4 * bins)
 
     def bin_numbers(piece: slice) -> Array:
         numbers = keys[piece].astype(np.int64, copy=bool(low))

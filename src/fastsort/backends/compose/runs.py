@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fastsort.compose.gather import take_rows
-from fastsort.compose.keys import bits_of, differ, normalized, signed_bits
+from fastsort.backends.compose.gather import take_rows
+from fastsort.keys import bits_of, differ, normalized, signed_bits
 
 
 class RunRequest(NamedTuple):

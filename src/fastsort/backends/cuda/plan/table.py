@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastsort.plan import stored
-from fastsort.plan.tuning import KNOBS, Card, Tuning
+from fastsort import stored
+from fastsort.backends.cuda.plan.tuning import KNOBS, Card, Tuning
 
 _FORMAT = stored.Format("a fastsort tuning table", version=1)
 

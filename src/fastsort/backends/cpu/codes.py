@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fastsort.backends.numpy.arrays import UNSIGNED, Array, highest, lowest
-from fastsort.compose.keys import INFINITY_BITS
+from fastsort.backends.cpu.arrays import UNSIGNED, Array, highest, lowest
+from fastsort.keys import INFINITY_BITS
 
 
 class Coder(NamedTuple):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import torch
 
 from fastsort.backends.base import Operation
-from fastsort.compose.keys import WIDE_UNSIGNED
-from fastsort.plan import cpu
+from fastsort.backends.cpu import plan
+from fastsort.keys import WIDE_UNSIGNED
 
 _THREAD_YIELD = 0.4
 """What each further thread adds to the numpy backend's speed, once it has twice its least share."""
@@ -75,23 +75,23 @@ def numpy_cost(problem: Problem, sample: Sample) -> float:
     floats, width = dtype.is_floating_point, dtype.itemsize
 
     def speed(keys_per_thread: int) -> float:
-        busy = min(keys / (2 * keys_per_thread), threads, cpu.MOST_THREADS)
+        busy = min(keys / (2 * keys_per_thread), threads, plan.MOST_THREADS)
         return 1 + _THREAD_YIELD * max(0, busy - 1)
 
     if operation == "unique_consecutive":
         return 60_000 + keys * (0.6 + 1.7 * (1 - sample.ties) + 1.2 * indexed)
-    if operation == "unique" and not floats and 1 << sample.range_bits <= cpu.counting_bins(keys):
-        return 50_000 + keys * (3.2 if indexed else 1.8) / speed(cpu.PASS_KEYS_PER_THREAD)
+    if operation == "unique" and not floats and 1 << sample.range_bits <= plan.counting_bins(keys):
+        return 50_000 + keys * (3.2 if indexed else 1.8) / speed(plan.PASS_KEYS_PER_THREAD)
     levels = math.log2(length)
-    position_bits = max(levels, math.log2(cpu.PIECE_KEYS))
+    position_bits = max(levels, math.log2(plan.PIECE_KEYS))
     if not indexed:
         fixed, per_key = 50_000, (1 + 0.36 * levels) * (2 if width == 8 else 1) + 2 * floats
     elif width == 1 or (not floats and sample.range_bits + position_bits < _NARROW_WORD_BITS):
         fixed, per_key = 70_000, 4 + 0.33 * levels
     else:
         fixed, per_key = 80_000, 3.5 + 0.7 * width + 0.55 * levels + 0.5 * floats
-    if length > cpu.LONGEST_NETWORK:
+    if length > plan.LONGEST_NETWORK:
         per_key += 20 / length
     if operation == "unique":
         fixed, per_key = fixed + (70_000 if indexed else 45_000), per_key + (8 if indexed else 2.5)
-    return fixed + keys * per_key / speed(cpu.KEYS_PER_THREAD)
+    return fixed + keys * per_key / speed(plan.KEYS_PER_THREAD)

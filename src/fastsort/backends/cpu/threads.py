@@ -8,7 +8,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import TypeVar
 
-from fastsort.plan import cpu
+from fastsort.backends.cpu import plan
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 def pieces(length: int, step: int | None = None) -> list[slice]:
     """`range(length)` in slices whose temporaries stay in a core's cache."""
-    step = step or cpu.PIECE_KEYS
+    step = step or plan.PIECE_KEYS
     if 0 < length <= step:
         return [slice(0, length)]
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
@@ -24,9 +24,9 @@ def pieces(length: int, step: int | None = None) -> list[slice]:
 
 def each_piece(work: Callable[[slice], Result], length: int, threads: int) -> list[Result]:
     """One light pass over `range(length)`, on as many of `threads` as such a pass repays."""
-    if 0 < length <= cpu.PIECE_KEYS:
+    if 0 < length <= plan.PIECE_KEYS:
         return [work(slice(0, length))]
-    return share(work, pieces(length), min(threads, cpu.pass_threads(length)))
+    return share(work, pieces(length), min(threads, plan.pass_threads(length)))
 
 
 def share(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:

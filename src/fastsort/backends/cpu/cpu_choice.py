@@ -13,17 +13,17 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Operation
-from fastsort.compose.keys import bits_of
-from fastsort.memory import Sizes
-from fastsort.plan import cpu
-from fastsort.plan.compose import (
+from fastsort.backends.compose.plan import (
     FEWEST_PACKED_POSITIONS,
     TORCH_GRAIN,
     torch_finds_runs_of_rows_faster,
     torch_wastes_memory,
 )
-from fastsort.plan.cpu_costs import Problem, Sample, numpy_cost, torch_cost
-from fastsort.plan.cpu_sample import PLACES, Findings, plan_sampler
+from fastsort.backends.cpu import plan
+from fastsort.backends.cpu.cpu_costs import Problem, Sample, numpy_cost, torch_cost
+from fastsort.backends.cpu.cpu_sample import PLACES, Findings, plan_sampler
+from fastsort.keys import bits_of
+from fastsort.memory import Sizes
 
 _FEWEST_KEYS = 1 << 11
 """Below this, the fixed costs of driving NumPy outweigh what it saves."""
@@ -60,7 +60,7 @@ def numpy_wins(
         return True
     # Only counting wins here, and one sentinel that the sample missed would rule it out.
     low, high = bits_of(keys).aminmax()
-    return int(high) - int(low) < cpu.counting_bins(keys.numel())
+    return int(high) - int(low) < plan.counting_bins(keys.numel())
 
 
 def torch_sorts_faster(keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
@@ -90,7 +90,7 @@ def _judge_call(
         return keys >= _FEWEST_COUNTED_BOOLS
     if torch_wastes_memory(operation, indexed, keys):
         return True
-    if not cpu.has_vector_sort():
+    if not plan.has_vector_sort():
         return False
     if operation in ("segmented_sort", "lexsort"):
         return operation == "segmented_sort" or keys >= FEWEST_PACKED_POSITIONS
@@ -142,6 +142,6 @@ def _judge_findings(problem: Problem, findings: Findings) -> bool:
     entropy = min(-math.log2(equal), range_bits)
     sample = Sample(min(1 - equal, 1.5 * turns / PLACES), ties / PLACES, entropy, range_bits)
     margin = (
-        _THREADED_MARGIN if problem.threads > 1 and problem.keys >= 2 * cpu.KEYS_PER_THREAD else 1
+        _THREADED_MARGIN if problem.threads > 1 and problem.keys >= 2 * plan.KEYS_PER_THREAD else 1
     )
     return margin * numpy_cost(problem, sample) < torch_cost(problem, sample)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache, partial
 from typing import NamedTuple
 
-from fastsort.plan.cuda.layout import RowLayouts, dense
-from fastsort.plan.cuda.structs import (
+from fastsort.backends.cuda.plan.layout import RowLayouts, dense
+from fastsort.backends.cuda.plan.structs import (
     BlockPlan,
     BucketPlan,
     Grid,
@@ -17,8 +17,8 @@ from fastsort.plan.cuda.structs import (
     SortRoute,
     SweepPlan,
 )
-from fastsort.plan.cuda.target import MAX_THREADS, WARP, Target, bits_for, divide_up
-from fastsort.plan.tuning import Tuning
+from fastsort.backends.cuda.plan.target import MAX_THREADS, WARP, Target, bits_for, divide_up
+from fastsort.backends.cuda.plan.tuning import Tuning
 
 _DIGIT_BITS = 8
 _SWEEP_THREADS = (256, 384, 512)

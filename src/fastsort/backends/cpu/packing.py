@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastsort.backends.numpy.arrays import as_keys, new_tensor
-from fastsort.backends.numpy.codes import Coder
-from fastsort.backends.numpy.threads import each_piece
-from fastsort.backends.numpy.words import extremes
+from fastsort.backends.cpu.arrays import as_keys, new_tensor
+from fastsort.backends.cpu.codes import Coder
+from fastsort.backends.cpu.threads import each_piece
+from fastsort.backends.cpu.words import extremes
 
 
 def pack(keys: Sequence[Tensor], descending: Sequence[bool], threads: int) -> Tensor:

@@ -1,1 +1,0 @@
-"""Problem and device in, plan out: the only home of thresholds."""
