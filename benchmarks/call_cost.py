@@ -15,7 +15,7 @@ from types import ModuleType
 import torch
 
 import fastsort
-from fastsort import _cuda, _emulator, dispatch, memory
+from fastsort import _cuda, _emulator, dispatch
 from fastsort.backends.cuda import hosts
 from fastsort.backends.cuda.plan.tuning import Card
 
@@ -36,7 +36,7 @@ def serve_the_cpu_as_a_gpu():
     backend.kernels.Queue = lambda device, stream: _cuda.Queue.rehearsal()
     torch._C._cuda_getDevice = lambda: None
     torch._C._cuda_getCurrentRawStream = lambda device: 0
-    hosts.allocate_on_gpu = memory.allocate_on_cpu
+    hosts.allocate_on_gpu = hosts.allocate_on_cpu
     dispatch._first_able = lambda device: (backend, [])
     torch.Tensor.is_cpu = torch.Tensor.is_cuda  # False, for the cost of asking.
     return backend

@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from fastsort.bench import plot, results, summary
-from fastsort.bench.display import escape_markdown, markdown
+from fastsort.bench.display import Table, printable
 from fastsort.bench.errors import UsageError
 from fastsort.bench.results import Report
 from fastsort.bench.tables import tables
@@ -71,6 +71,20 @@ def draw_traffic(path: Path) -> None:
         legend.values(), legend, loc="outside lower center", ncols=5, frameon=False, fontsize=8.5
     )
     plot.save(picture, path)
+
+
+def markdown(table: Table) -> str:
+    columns = table.columns
+    lines = [
+        map(escape_markdown, columns),
+        (":--" if table.is_prose(column) else "--:" for column in columns),
+        *([escape_markdown(row.get(column, "")) for column in columns] for row in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", printable(text))
 
 
 def section(report: Report, image: str) -> list[str]:

@@ -16,7 +16,7 @@ if not torch.cuda.is_available():
 
 import fastsort
 from fastsort import dispatch
-from fastsort.backends.cpu import cpu_choice, plan
+from fastsort.backends.cpu import plan
 
 hypothesis.settings.register_profile(
     "fastsort",
@@ -86,7 +86,8 @@ def served(monkeypatch):
 
     def counting(primitive):
         def counted(self, *args, **kwargs):
-            counter[self.name] += 1
+            if not self.rehearsal:
+                counter[self.name] += 1
             return primitive(self, *args, **kwargs)
 
         return counted
@@ -111,13 +112,10 @@ def backend(request, served):
 
 
 @pytest.fixture
-def fitted_cpu(monkeypatch):
-    """`auto` chooses as on the machine that its costs were fitted to, whatever this one lacks."""
+def usual_cpu(monkeypatch):
+    """`auto` chooses as on an x86 machine with AVX2, whatever this one lacks."""
     monkeypatch.setattr(plan, "has_vector_sort", lambda: True)
-    monkeypatch.setattr(cpu_choice, "_torch_has_radix_sort", lambda: True)
-    cpu_choice._judge_call.cache_clear()
-    yield
-    cpu_choice._judge_call.cache_clear()
+    monkeypatch.setattr(plan, "torch_has_radix_sort", lambda: True)
 
 
 def pytest_terminal_summary(terminalreporter):

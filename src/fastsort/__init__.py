@@ -12,12 +12,13 @@ _IS_LAUNCHER = sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv) :][0] in 
 
 if not _IS_LAUNCHER:
     from fastsort.dispatch import use_backend
-    from fastsort.distinct import unique, unique_consecutive
     from fastsort.explaining import explain
-    from fastsort.keyed import lexsort, sort_by_key
+    from fastsort.ops.by_key import sort_by_key
+    from fastsort.ops.lexsort import lexsort
+    from fastsort.ops.segmented import segmented_sort
+    from fastsort.ops.sort import argsort, msort, sort, sort_values
+    from fastsort.ops.unique import unique, unique_consecutive
     from fastsort.patching import patch, unpatch
-    from fastsort.segmented import segmented_sort
-    from fastsort.sorting import argsort, msort, sort, sort_values
 
 __all__ = [
     "argsort",

@@ -103,34 +103,20 @@ class CuPy(ArrayLibrary):
 
 def call_on_arrays(function: Callable[..., R], args: tuple[Any, ...], kwargs: dict[str, Any]) -> R:
     """Call `function` on tensors that stand for the arrays among its arguments, if any."""
-    with_out = kwargs.get("out") is not None
-    first = _first_array(args, kwargs)
+    first = args[0] if args else kwargs.get("input", kwargs.get("keys"))
+    if isinstance(first, (tuple, list)) and first:
+        first = first[0]
     library = _library_of(first)
     if library is None:
         return function(*args, **kwargs)
     with library.on_callers_stream(first), allocating_with(library.allocate):
         inputs, keywords = _converted(library, args, kwargs)
-        if with_out:
+        if kwargs.get("out") is not None:
             return cast(R, _call_with_out(library, function, inputs, keywords, kwargs["out"]))
         result: Any = function(*inputs, **keywords)
         if isinstance(result, Tensor):
             return cast(R, library.view_as_array(result))
         return cast(R, type(result)([library.view_as_array(each) for each in result]))
-
-
-def as_tensors(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-    """The arguments as `call_on_arrays` would pass them on."""
-    first = _first_array(args, kwargs)
-    library = _library_of(first)
-    if library is None:
-        return list(args), kwargs
-    with library.on_callers_stream(first):
-        return _converted(library, args, kwargs)
-
-
-def _first_array(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    first = args[0] if args else kwargs.get("input", kwargs.get("keys"))
-    return first[0] if isinstance(first, (tuple, list)) and first else first
 
 
 def _library_of(array: Any) -> ArrayLibrary | None:

@@ -11,22 +11,21 @@ from functools import cache
 from importlib import import_module
 
 import torch
-from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from fastsort.backends.base import Backend, Operation
-from fastsort.backends.torch import torch_backend
+from fastsort.backends.base import Backend
+from fastsort.backends.torch import TORCH
+from fastsort.call import Call
 
-_MODULES = {
-    "cuda": "cuda",
-    "triton": "triton",
-    "numpy": "cpu",
+_HOMES = {
+    "cuda": "cuda.hosts",
+    "triton": "triton.backend",
+    "numpy": "cpu.backend",
     "torch": "torch",
-    "emulator": "cuda",
+    "emulator": "cuda.hosts",
 }
-BACKEND_NAMES = ("auto", *_MODULES)
+BACKEND_NAMES = ("auto", *_HOMES)
 _PREFERENCES = {"cuda": ("cuda", "triton"), "cpu": ("numpy",)}
-_TORCH = torch_backend()
 
 _choice = ContextVar("fastsort backend", default=os.environ.get("FASTSORT_BACKEND") or "auto")
 requested_name = _choice.get
@@ -63,25 +62,14 @@ def compiled_choice() -> str | None:
     return _compiled_choices[-1] if _compiled_choices else None
 
 
-def choose(
-    operation: Operation,
-    keys: Tensor,
-    dim: int | None,
-    descending: bool = False,
-    indexed: bool = True,
-) -> Backend:
-    """The backend for a call with at least one key. On the hot path."""
+def choose(call: Call) -> Backend:
+    """The backend that serves `call`. On the hot path."""
     name = _choice.get()
     if name != "auto":
-        return _named(name, keys.device)
-    backend = _preferred(keys.device)
-    return backend if backend.outruns_torch(operation, keys, dim, descending, indexed) else _TORCH
-
-
-def check_device(device: torch.device) -> None:
-    """Refuse as `choose` would, for a call so small that it needs no backend."""
-    if (name := _choice.get()) != "auto":
-        _named(name, device)
+        return _named(name, call.keys.device)
+    backend = _preferred(call.keys.device)
+    thresholds = backend.thresholds
+    return backend if thresholds is None or call.outruns_torch(thresholds) else TORCH
 
 
 def reason_for(backend: Backend, device: torch.device) -> str:
@@ -99,8 +87,7 @@ def reason_for(backend: Backend, device: torch.device) -> str:
 @cache
 def load(name: str) -> Backend:
     """The backend of that name, imported on first use."""
-    module = import_module(f"fastsort.backends.{_MODULES[name]}")
-    backend: Backend = getattr(module, f"{name}_backend")()
+    backend: Backend = getattr(import_module(f"fastsort.backends.{_HOMES[name]}"), name.upper())
     return backend
 
 
@@ -129,7 +116,7 @@ def _first_able(device: torch.device) -> tuple[Backend, list[str]]:
         if cause is None:
             return load(name), refusals
         refusals.append(f"the {name} backend cannot run on {device}: {cause}")
-    return _TORCH, refusals
+    return TORCH, refusals
 
 
 @cache

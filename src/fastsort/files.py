@@ -1,11 +1,51 @@
-"""Writing a file without harm to what it held."""
+"""Stored files: versioned JSON, written without harm to what the file held."""
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
+
+_LARGEST_FILE = 64 << 20
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("FASTSORT_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fastsort")
+
+
+class Format(NamedTuple):
+    """A kind of file. Adding or dropping a field with a default needs no new version."""
+
+    name: str
+    version: int
+
+    def write(self, path: Path, content: dict[str, Any]) -> None:
+        text = json.dumps({"format": self.name, "version": self.version, **content}, indent=1)
+        write(path, f"{text}\n".encode())
+
+    def read(self, path: Path) -> dict[str, Any]:
+        """The fields, unchecked. A `ValueError` names the file and says what is wrong with it."""
+        try:
+            with path.open("rb") as file:
+                raw = file.read(_LARGEST_FILE + 1)
+            if len(raw) > _LARGEST_FILE:
+                raise ValueError(f"it is over {_LARGEST_FILE >> 20} MiB")
+            fields: dict[str, Any] = json.loads(raw)
+            match fields:
+                case {"format": self.name, "version": int(version)}:
+                    if version > self.version:
+                        raise ValueError(f"its version, {version}, needs a newer fastsort")
+                    return fields
+            raise ValueError("it holds something else")
+        except OSError as error:
+            raise ValueError(f"cannot read {path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"cannot read {path} as {self.name}: {error}") from None
 
 
 def write(path: Path, content: bytes) -> None:

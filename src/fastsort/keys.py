@@ -1,4 +1,4 @@
-"""Keys as integers: their raw bits, and their place in the order."""
+"""Keys as integers: their raw bits, their place in the order, and moving them unchanged."""
 
 from __future__ import annotations
 
@@ -6,6 +6,13 @@ import struct
 
 import torch
 from torch import Tensor
+
+KEY_DTYPES = (
+    torch.bool,
+    *(torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.uint8, torch.uint16, torch.uint32, torch.uint64),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+)
 
 SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 """The signed integer type of each width in bytes."""
@@ -71,3 +78,24 @@ def signed_bits(bits: int, dtype: torch.dtype) -> int:
     """Unsigned `bits` as the element of `bits_of` that holds them."""
     sign = 1 << (8 * dtype.itemsize - 1)
     return (bits ^ sign) - sign
+
+
+def narrowest_index_dtype(length: int) -> torch.dtype:
+    return torch.int32 if length <= 2**31 else torch.int64
+
+
+def take_rows(payload: Tensor, order: Tensor) -> Tensor:
+    """`payload[order]`, contiguous and bit for bit."""
+    rows = payload.new_empty((order.shape[0], *payload.shape[1:]))
+    source, target = payload, rows
+    if payload.element_size() in SIGNED:
+        source, target = bits_of(payload), bits_of(rows)
+    torch.index_select(source, 0, order, out=target)
+    return rows
+
+
+def index_rows(payload: Tensor, *indices: Tensor) -> Tensor:
+    """`payload[indices]`, contiguous, by operators that carry gradients."""
+    if payload.dtype in WIDE_UNSIGNED:
+        return index_rows(bits_of(payload), *indices).view(payload.dtype)
+    return payload[indices].contiguous()

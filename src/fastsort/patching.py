@@ -15,8 +15,8 @@ from typing import Any
 
 import torch
 
-from fastsort import aten
-from fastsort.untraced import untraced
+from fastsort.ops import overrides
+from fastsort.torch_internals import has_kernel, untraced
 
 
 class _Switch:
@@ -38,9 +38,9 @@ class _Switch:
         self._library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for name, serve in aten.KERNELS.items():
+            for name, serve in overrides.KERNELS.items():
                 # A build of torch without CUDA has nothing to override there.
-                if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", self._key):
+                if has_kernel(f"aten::{name}", self._key):
                     original = torch.library.get_kernel(f"aten::{name}", self._key).call_boxed
                     kernel = untraced(partial(self._kernel, serve, original))
                     self._library.impl(name, kernel, self._key, with_keyset=True)
@@ -50,7 +50,7 @@ class _Switch:
     ) -> Any:
         if not self.holders:
             return original(keyset, *args, **kwargs)
-        return aten.call(serve, partial(original, keyset), *args, **kwargs)
+        return overrides.serve(serve, partial(original, keyset), *args, **kwargs)
 
 
 _SWITCHES = {"cuda": _Switch("CUDA"), "cpu": _Switch("CPU")}

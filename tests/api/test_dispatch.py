@@ -13,7 +13,7 @@ from fastsort import dispatch
 from fastsort.backends.torch import TorchBackend
 from support import make_keys, run_python
 
-pytestmark = pytest.mark.usefixtures("fitted_cpu")
+pytestmark = pytest.mark.usefixtures("usual_cpu")
 
 KEYS = make_keys("normal", 100_000, torch.float32)
 GPU = torch.device("cuda", 0)

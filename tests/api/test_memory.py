@@ -48,4 +48,4 @@ def test_a_large_sort_of_values_makes_no_index(served, monkeypatch, dtype):
     assert set(served) == {"numpy"}
     assert peak < keys.nbytes * 2 + 7 * len(keys)
     assert_same(values, keys.sort().values)
-    assert dispatch.load("triton").outruns_torch("sort", keys, 0, indexed=False)
+    assert dispatch.load("triton").thresholds.sort(keys, 0, False, False)

@@ -1,6 +1,7 @@
 """The code that only a GPU reaches: against stand-ins anywhere, and for real where there is one."""
 
 import ctypes
+import json
 import re
 import shutil
 from contextlib import nullcontext
@@ -12,7 +13,7 @@ import pytest
 import torch
 
 from bench.doubles import CPU, METHOD, host_cub, script
-from fastsort.bench import breakdown, custom, nvcc, results
+from fastsort.bench import breakdown, custom, nvcc
 from fastsort.bench.contenders import cub_library
 from fastsort.bench.contenders.cub import Cub, algorithms
 from fastsort.bench.contenders.cub_library import Unit
@@ -183,9 +184,9 @@ def test_the_benchmark_and_a_breakdown_run_on_a_gpu(bench, tmp_path):
     path = tmp_path / "gpu.json"
     peers = ("--without", "cub", "cupy", "triton")
     assert bench("--only", "medium-1e5", *peers, "--json", path)[0] == 0
-    (row,) = results.load(path).rows
-    assert row.timings.keys() == row.replays.keys() == {"fastsort", "torch"}
-    assert row.timings["torch"].peak_bytes > 0
+    (row,) = json.loads(path.read_text())["rows"]  # `make gpu-check` runs without pydantic.
+    assert row["timings"].keys() == row["replays"].keys() == {"fastsort", "torch"}
+    assert row["timings"]["torch"]["peak_bytes"] > 0
     status, output, _ = bench("breakdown", "medium-1e5")
     assert status == 0
     assert "in kernels" in output

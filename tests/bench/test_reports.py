@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bench.doubles import script
-from fastsort.bench import display, results, summary, tables
+from fastsort.bench import results, summary, tables
 from fastsort.bench.errors import UsageError
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "results-v1.json"
@@ -43,10 +43,10 @@ def test_fields_may_come_and_go(edited):
     [
         (lambda c: c.update(version=2), "needs a newer fastsort"),
         (lambda c: c.update(format="other"), "holds something else"),
-        (lambda c: c.pop("rows"), "lacks 'rows'"),
-        (lambda c: c["rows"][1].update(keys="9"), r"rows\[1\].keys should be a whole number"),
-        (lambda c: c["rows"][1].update(keys=10**400), r"rows\[1\].keys"),
-        (lambda c: c["rows"][1].update(target=float("inf")), r"rows\[1\].target"),
+        (lambda c: c.pop("rows"), "rows: Field required"),
+        (lambda c: c["rows"][1].update(keys="9"), "rows.1.keys: .*integer"),
+        (lambda c: c["rows"][1].update(keys=10**400), "rows.1.*keys"),
+        (lambda c: c["rows"][1].update(target=float("inf")), "rows.1.*target"),
         (lambda c: c["rows"][1].update(name="int32"), "share a name"),
         (lambda c: c["rows"][0]["timings"]["torch"].update(seconds=[]), "needs samples"),
         (lambda c: c["rows"][0]["timings"]["torch"].update(seconds=[0]), "positive"),
@@ -99,11 +99,11 @@ def test_names_stay_text_in_a_terminal_a_plot_and_a_page(bench, edited, tmp_path
     assert status == 0
     assert "[/b]$\\x$|<i>?" in output
     assert "[/b]$\\x$|&lt;i&gt;?" in (tmp_path / "plot.svg").read_text()
-    page = display.markdown(tables.tables(results.load(path))[0])
+    page = publish.markdown(tables.tables(results.load(path))[0])
     assert r"| \[/b\]\$\\x\$\|\<i\>? |" in page
 
 
-def test_the_docs_say_when_no_gpu_has_been_timed(tmp_path):
+def test_the_docs_say_when_no_card_has_been_timed(tmp_path):
     folder, docs = tmp_path / "results", tmp_path / "docs"
     folder.mkdir()
     publish.publish(folder, docs)

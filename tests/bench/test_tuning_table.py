@@ -51,6 +51,7 @@ def test_saving_drops_cached_plans_and_an_override_wins():
 @pytest.mark.filterwarnings("error")
 def test_fields_of_other_releases_are_passed_over(path):
     def change(content):
+        content["tuning"]["retired_knob"] = 4096
         content["tuning"]["future_knob"] = [1, "x"]
         content["card"]["future_limit"] = "7"
         content["date"] = "2031"
@@ -69,6 +70,7 @@ def test_fields_of_other_releases_are_passed_over(path):
         (lambda path: edit(path, lambda c: c.update(version=9)), "newer fastsort"),
         (lambda path: edit(path, lambda c: c["card"].update(name="T4")), "another card"),
         (lambda path: edit(path, lambda c: c.update(card={})), "another card"),
+        (lambda path: edit(path, lambda c: c.update(tuning=[1])), "lacks"),
         (lambda path: edit(path, lambda c: c["tuning"].update(network_length=7)), "not one of"),
         (lambda path: edit(path, lambda c: c["tuning"].update(network_length="64")), "not one of"),
     ],

@@ -220,17 +220,15 @@ def test_rows_that_part_at_any_column(small_pieces, monkeypatch, dtype, width):
 
 @every_dtype
 @pytest.mark.parametrize("shape", [(1, 5), (9, 1), (9, 3), (30, 40), (5, 30_000)], ids=str)
-def test_few_rows_and_their_copies_are_ordered_in_python(monkeypatch, dtype, shape):
+def test_few_rows_and_their_copies(dtype, shape):
     picks = torch.arange(shape[0] + 4) ** 2 % shape[0]
-    with monkeypatch.context() as without_strings:
-        without_strings.delattr(slices, "unique_rows")
-        for kind in ("normal", "few", "constant"):
-            rows = make_keys(kind, shape, dtype)
-            for keys in (rows, take(rows, picks)):
-                assert_same(
-                    fastsort.unique(keys.t(), True, True, True, 1, return_index=True),
-                    reference_unique(keys.t(), 1),
-                )
+    for kind in ("normal", "few", "constant"):
+        rows = make_keys(kind, shape, dtype)
+        for keys in (rows, take(rows, picks)):
+            assert_same(
+                fastsort.unique(keys.t(), True, True, True, 1, return_index=True),
+                reference_unique(keys.t(), 1),
+            )
     for seed in range(4):
         rows = take(make_keys("special", shape, dtype, seed), picks)
         check_unique(rows, dim=0)

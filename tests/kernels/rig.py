@@ -7,7 +7,7 @@ import torch
 
 import fastsort
 from emulator.harness import configured, load
-from fastsort.backends.cuda import cuda_backend, emulator_backend
+from fastsort.backends.cuda.hosts import CUDA, EMULATOR
 from fastsort.backends.cuda.plan.sort import block_capacity
 from support import (
     assert_same,
@@ -106,7 +106,7 @@ def offsets_of(lengths):
 
 @contextlib.contextmanager
 def emulated(build="_emulator", **settings):
-    backend = emulator_backend()
+    backend = EMULATOR
     previous, backend.kernels = load("_emulator"), load(build)
     try:
         with configured(backend.kernels, **settings), fastsort.use_backend("emulator"):
@@ -118,4 +118,4 @@ def emulated(build="_emulator", **settings):
 @contextlib.contextmanager
 def on_gpu():
     with fastsort.use_backend("cuda"):
-        yield Rig(cuda_backend(), torch.device("cuda", 0))
+        yield Rig(CUDA, torch.device("cuda", 0))

@@ -12,6 +12,7 @@ from emulator.harness import load
 from fastsort import dispatch, memory
 from fastsort.backends.cuda.hosts import CudaBackend
 from fastsort.backends.cuda.plan import table
+from fastsort.torch_internals import allocate_on_gpu
 
 SECOND = torch.device("cuda", 1)
 CARD = ("a card", 90, 132, 227 << 10, 228 << 10, 50 << 20)
@@ -51,7 +52,7 @@ def test_work_runs_on_the_inputs_device_and_its_current_stream(current, monkeypa
         return current[-1], launcher.queue, launcher.allocate
 
     for _ in range(2):
-        assert backend.run(SECOND, surroundings) == (1, (1, 701), memory.allocate_on_gpu)
+        assert backend.run(SECOND, surroundings) == (1, (1, 701), allocate_on_gpu)
     assert (current, probed) == ([0], [1])
 
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda index: 5)

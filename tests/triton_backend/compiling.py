@@ -15,7 +15,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from fastsort.backends.base import RunRequest
-from fastsort.backends.triton import triton_backend
+from fastsort.backends.triton.backend import TRITON
 from fastsort.backends.triton.kernels.launch import probe
 
 
@@ -40,16 +40,16 @@ def meta(shape, dtype):
 
 def sort(shape, dtype, dim=-1, descending=False, values=True, index_dtype=torch.int64):
     outputs = meta(shape, dtype) if values else None, index_dtype and meta(shape, index_dtype)
-    triton_backend().sort(meta(shape, dtype), dim % len(shape), descending, *outputs)
+    TRITON.sort(meta(shape, dtype), dim % len(shape), descending, *outputs)
 
 
 def segments(length, count, dtype):
-    triton_backend().sort_segments(meta(length, dtype), meta(count + 1, torch.int64), False)
+    TRITON.sort_segments(meta(length, dtype), meta(count + 1, torch.int64), False)
 
 
 def runs(length, size, dtype, fill=0):
     request = RunRequest(True, True, True, size, fill)
-    triton_backend().find_runs(meta(length, dtype), meta(length, torch.int32), request)
+    TRITON.find_runs(meta(length, dtype), meta(length, torch.int32), request)
 
 
 def each_kernel():
@@ -69,7 +69,7 @@ def each_variant(dtype):
         sort((length,), dtype, index_dtype=None)
     segments(10**6, 100, dtype)
     runs(10**6, 100, dtype)
-    triton_backend().find_runs(meta(100, dtype), None, RunRequest(size=9))
+    TRITON.find_runs(meta(100, dtype), None, RunRequest(size=9))
 
 
 def many_lengths():

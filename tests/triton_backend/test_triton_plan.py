@@ -7,30 +7,18 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fastsort.backends.base import Call, RunRequest
-from fastsort.backends.triton import plan, triton_backend
+import fastsort
+from fastsort.backends.base import RunRequest
+from fastsort.backends.triton import plan
+from fastsort.backends.triton.backend import TRITON
+from fastsort.explaining import rehearse
+from fastsort.ops.operator import intercept
+from fastsort.ops.sort import Sort
 from support import name_of
 
 
 def meta(shape, dtype):
     return torch.empty(shape, dtype=dtype, device="meta")
-
-
-@pytest.mark.parametrize(
-    ("rows", "length", "dtype", "route"),
-    [
-        (1, 1 << 21, torch.float32, "merge"),
-        (1, (1 << 21) + 1, torch.float32, "radix"),
-        (1, 1 << 22, torch.int64, "merge"),
-        (1, (1 << 22) + 1, torch.int64, "radix"),
-        (1000, 1 << 16, torch.float32, "merge"),
-        (1000, (1 << 16) + 1, torch.float32, "radix"),
-        (1000, 1 << 16, torch.float16, "radix"),
-    ],
-    ids=name_of,
-)
-def test_routes(rows, length, dtype, route):
-    assert plan.plan_rows(rows, length, dtype, plan.Limits()).route == route
 
 
 @pytest.mark.parametrize("most", [2, 4, 8])
@@ -51,7 +39,6 @@ def test_merges_join_every_run_in_the_fewest_launches(most):
         ("sort", meta((1024, 16_384), torch.float32), 0, False),
         ("sort", meta(10**8, torch.float32), 0, False),
         ("sort", meta(1000, torch.int64), 0, False),
-        ("segmented_sort", meta(10**7, torch.float32), None, True),
         ("unique", meta(10**8, torch.int64), None, True),
         ("unique", meta((2_000_000, 4), torch.int32), 0, True),
         ("unique", meta((12, 80_000), torch.int64), 0, False),
@@ -59,7 +46,8 @@ def test_merges_join_every_run_in_the_fewest_launches(most):
     ],
 )
 def test_auto_takes_triton_only_where_it_should_win(operation, keys, dim, expected):
-    assert triton_backend().outruns_torch(operation, keys, dim) is expected
+    call = intercept(lambda: getattr(fastsort, operation)(keys, dim=dim))
+    assert call.outruns_torch(TRITON.thresholds) is expected
 
 
 class Operators(TorchDispatchMode):
@@ -111,16 +99,16 @@ def grids(device, monkeypatch):
 def test_workspace_is_as_explained(grids, shape, dim, dtype, most_per_key):
     keys, values, indices = meta(shape, dtype), meta(shape, dtype), meta(shape, torch.int64)
     with Operators() as operators:
-        triton_backend().sort(keys, dim, False, values, indices)
-    explained = triton_backend().describe(Call("sort", (keys,), dim)).workspace_bytes
-    assert explained <= operators.allocated <= explained + 32 * plan.SURVEY_PROGRAMS
+        TRITON.sort(keys, dim, False, values, indices)
+    explained = rehearse(TRITON, Sort(keys, dim, False, torch.int64)).workspace_bytes
+    assert explained == operators.allocated
     assert operators.allocated <= most_per_key * keys.numel()
     assert all(len(grid) == 1 and 0 < grid[0] < 2**31 for grid in grids)
 
 
 def test_nothing_waits_for_the_device_or_borrows_torchs_sort(grids):
     # A meta tensor raises if the host reads it.
-    backend, keys = triton_backend(), meta(10**7, torch.float32)
+    backend, keys = TRITON, meta(10**7, torch.float32)
     with Operators() as operators:
         backend.sort_segments(keys, meta(600, torch.int32), True)
         backend.unique(keys, RunRequest(True, True, True, size=9))
@@ -131,18 +119,18 @@ def test_nothing_waits_for_the_device_or_borrows_torchs_sort(grids):
 
 def test_refuses_without_triton(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", None)
-    assert "install the triton" in triton_backend().refusal(torch.device("cuda", 0))
+    assert "install the triton" in TRITON.refusal(torch.device("cuda", 0))
 
 
 def test_refuses_an_old_triton(device, monkeypatch):
     monkeypatch.setattr("triton.__version__", "3.1.0")
-    assert "Triton 3.1.0 is too old" in triton_backend().refusal(device)
+    assert "Triton 3.1.0 is too old" in TRITON.refusal(device)
 
 
 def test_refuses_other_devices(device, monkeypatch):
-    assert "no kernels for mps" in triton_backend().refusal(torch.device("mps"))
+    assert "no kernels for mps" in TRITON.refusal(torch.device("mps"))
     monkeypatch.setattr("fastsort.backends.triton.kernels.launch.INTERPRETED", False)
-    assert "TRITON_INTERPRET=1" in triton_backend().refusal(torch.device("cpu"))
+    assert "TRITON_INTERPRET=1" in TRITON.refusal(torch.device("cpu"))
 
 
 def test_refuses_where_a_launch_fails(device, monkeypatch):
@@ -150,7 +138,7 @@ def test_refuses_where_a_launch_fails(device, monkeypatch):
         raise RuntimeError("Failed to find C compiler")
 
     monkeypatch.setattr("fastsort.backends.triton.kernels.launch.probe", fail)
-    assert "Failed to find C compiler" in triton_backend().refusal(device)
+    assert "Failed to find C compiler" in TRITON.refusal(device)
 
 
 def test_a_full_card_is_no_reason_to_refuse(device, monkeypatch):
@@ -159,4 +147,4 @@ def test_a_full_card_is_no_reason_to_refuse(device, monkeypatch):
 
     monkeypatch.setattr("fastsort.backends.triton.kernels.launch.probe", fail)
     with pytest.raises(RuntimeError, match="out of memory"):
-        triton_backend().refusal(device)
+        TRITON.refusal(device)

@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from fastsort.backends.base import Call
 from fastsort.backends.triton.plan import TILE
+from fastsort.explaining import rehearse
+from fastsort.ops.sort import Sort
 from support import DTYPES, assert_same, make_keys, name_of, reference_sort
 from triton_backend.watch import names
 
@@ -27,9 +28,8 @@ def check(triton, device, launches):
             assert_same(got_values, wanted[0])
         if index_dtype:
             assert_same(got_indices, wanted[1].to(index_dtype))
-        route = backend.describe(Call("sort", (keys,), dim, values, index_dtype))
-        promised = [line.split(":")[0] for line in route.kernels if not line.startswith("copy")]
-        assert [name for name in names(launches[start:]) if name != "transpose"] == promised
+        route = rehearse(backend, Sort(keys, dim, descending, index_dtype, values))
+        assert names(launches[start:]) == [line.split(":")[0] for line in route.kernels]
         return route.name
 
     return check

@@ -5,9 +5,10 @@ from itertools import accumulate
 import pytest
 import torch
 
-from fastsort.backends.base import Call
 from fastsort.backends.triton.plan import SHORT_SEGMENT as SHORT
 from fastsort.backends.triton.plan import TILE
+from fastsort.explaining import rehearse
+from fastsort.ops.segmented import SegmentedSort
 from support import assert_same, make_keys, name_of, reference_segmented_sort
 from triton_backend.watch import names
 
@@ -27,7 +28,7 @@ def check(triton, device, launches):
         keys = make_keys(kind, sum(lengths), dtype)
         got = triton().sort_segments(keys.to(device), offsets.to(device), descending)
         assert_same(got, reference_segmented_sort(keys, offsets, descending))
-        route = triton().describe(Call("segmented_sort", (keys,), segments=len(lengths)))
+        route = rehearse(triton(), SegmentedSort(keys, offsets, descending))
         assert names(launches) == [line.split(":")[0] for line in route.kernels]
 
     return check
@@ -59,7 +60,10 @@ def test_bad_offsets_trip_the_check_and_move_nothing(
 ):
     verdicts = []
     # The real assertion would take the GPU's context with it. tests/gpu lets it.
-    monkeypatch.setattr(torch, "_assert_async", lambda valid, _: verdicts.append(bool(valid)))
+    monkeypatch.setattr(
+        "fastsort.backends.triton.routes.segments.assert_on_device",
+        lambda valid, _: verdicts.append(bool(valid)),
+    )
     keys = make_keys("uniform", 3000, torch.int8).to(device)
     triton().sort_segments(keys, torch.tensor(offsets, device=device), False)
     assert verdicts == [False]

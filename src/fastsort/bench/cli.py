@@ -15,13 +15,14 @@ from pathlib import Path
 import torch
 
 from fastsort import dispatch, files
+from fastsort.backends.cuda.hosts import CUDA
 from fastsort.backends.cuda.plan.tuning import KNOBS
 from fastsort.bench import breakdown, compare, custom, plot, results, summary, tune, workloads
 from fastsort.bench.ahead import compile_ahead
 from fastsort.bench.contenders import line_up
 from fastsort.bench.contenders.fastsort import Fastsort
 from fastsort.bench.contenders.torch import Torch
-from fastsort.bench.display import Table, progress_bar, say, show
+from fastsort.bench.display import Table, progress, say, show
 from fastsort.bench.errors import UsageError
 from fastsort.bench.parser import parse
 from fastsort.bench.results import FASTSORT, Report
@@ -63,21 +64,18 @@ def _run(args: Namespace) -> int:
     interim, interrupted = _interim_file(args.json), False
     contenders = line_up(args.backend, args.device, args.cub_source)
     contenders = [c for c in contenders if c.name.lower().partition("+")[0] not in args.without]
-    with (
-        closing(worker_for(args.device, args.timeout)) as worker,
-        progress_bar(len(chosen) * method.passes) as bar,
-    ):
+    with closing(worker_for(args.device, args.timeout)) as worker:
         session = Session(method, worker)
         chosen = [session.fit(workload, args.max_keys) for workload in chosen]
         report = session.open_report(contenders)
         # fastsort stays in even so: its rows then fail, and the peers' times are still taken.
         contenders = [c for c in contenders if c.name == FASTSORT or c.name not in report.missing]
         if method.on_gpu:
-            bar.describe("compiling the other contenders, which is slow only the first time")
+            progress("compiling the other contenders, which is slow only the first time")
             compile_ahead(method, chosen, contenders, session.machine.free_bytes, args.timeout)
         try:
-            for workload in session.fill(report, chosen, contenders, seconds):
-                bar.start(workload.name)
+            for step, workload in enumerate(session.fill(report, chosen, contenders, seconds), 1):
+                progress(f"[{step}/{len(chosen) * method.passes}] {workload.name}")
                 if interim and report.rows:
                     results.save(report, interim)  # A run that is cut short keeps its rows.
         except KeyboardInterrupt:
@@ -86,6 +84,7 @@ def _run(args: Namespace) -> int:
             interrupted = True
             args.json = interim or args.json
             args.plot = _interim_file(args.plot) or args.plot
+    progress("")
     status = _deliver(report, args)
     if interim and interim != args.json:
         interim.unlink(missing_ok=True)
@@ -136,9 +135,7 @@ def _tune(args: Namespace) -> int:
     if args.device.type != "cuda":
         raise UsageError("tune times the CUDA kernels, and needs an NVIDIA GPU")
     _check_backend("cuda", args.device)
-    from fastsort.backends.cuda import cuda_backend
-
-    card = cuda_backend().card(args.device)
+    card = CUDA.card(args.device)
     knobs = {name: KNOBS[name] for name in args.only or KNOBS}
     say([card.name], "bold")
     with closing(worker_for(args.device, args.timeout)) as worker:

@@ -1,17 +1,15 @@
-"""Tables for a terminal or a Markdown page. Cells are always plain text, never markup."""
+"""Tables for a terminal. Cells are always plain text, never markup."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import rich.box
 import rich.table
 from rich.cells import cell_len
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 
@@ -55,6 +53,14 @@ def say(lines: Iterable[str], style: str = "", stderr: bool = False) -> None:
         console.print(Text(printable(line), style), soft_wrap=True)
 
 
+def progress(text: str) -> None:
+    """On a terminal, each step writes over the one before."""
+    if sys.stderr.isatty():
+        print(f"\x1b[K{printable(text)[:79]}", end="\r", file=sys.stderr, flush=True)
+    elif text:
+        say([text], stderr=True)
+
+
 def show(table: Table) -> None:
     if not table.columns:
         return
@@ -83,50 +89,3 @@ def _least_width(table: Table) -> int:
         widest = max(map(cell_len, [column, *(row.get(column, "") for row in table.rows)]))
         width += 2 + (min(widest, 20) if column in table.prose else widest)
     return width - 2
-
-
-def markdown(table: Table) -> str:
-    columns = table.columns
-    lines = [
-        map(escape_markdown, columns),
-        (":--" if table.is_prose(column) else "--:" for column in columns),
-        *([escape_markdown(row.get(column, "")) for column in columns] for row in table.rows),
-    ]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", printable(text))
-
-
-class Bar:
-    def __init__(self, progress: Progress, total: int) -> None:
-        self._progress, self._total, self._started = progress, total, 0
-        self._task = progress.add_task("starting", total=total)
-
-    def describe(self, text: str) -> None:
-        self._progress.update(self._task, description=printable(text), refresh=True)
-        if self._progress.disable:
-            say([text], stderr=True)
-
-    def start(self, text: str) -> None:
-        self._progress.update(self._task, completed=self._started)
-        self._started += 1
-        self.describe(f"[{self._started}/{self._total}] {text}" if self._progress.disable else text)
-
-
-@contextmanager
-def progress_bar(total: int) -> Iterator[Bar]:
-    """A bar on a terminal, and a line for each step elsewhere."""
-    console = Console(stderr=True)
-    with Progress(
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=console,
-        transient=True,
-        auto_refresh=False,  # A drawing thread would compete with the calls being timed.
-        disable=not console.is_terminal,
-    ) as progress:
-        yield Bar(progress, total)

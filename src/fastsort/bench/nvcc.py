@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from fastsort.stored import cache_folder
+from fastsort.files import cache_folder
 
 
 class CompileError(RuntimeError):

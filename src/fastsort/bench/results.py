@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from fastsort import stored
+from fastsort import files
 from fastsort.bench.errors import UsageError
 
-FORMAT = stored.Format("fastsort benchmark results", version=1)
+FORMAT = files.Format("fastsort benchmark results", version=1)
 
 FASTSORT = "fastsort"
 TRITON = "Triton"
 TORCH = "torch"
 PEERS = (TORCH, "CuPy", "CUB", "NumPy")
 """The contenders that may count as a row's fastest peer: neither ours nor told the key range."""
+
+
+def _check_numbers(record: object) -> None:
+    for name, value in vars(record).items():
+        if isinstance(value, (int, float)) and not abs(value) < 2**63:
+            raise ValueError(f"{name} is out of range")
 
 
 @dataclass
@@ -30,6 +37,7 @@ class Timing:
     """On a CPU, the seconds that the process's threads waited for a core in the quickest sample."""
 
     def __post_init__(self) -> None:
+        _check_numbers(self)
         if not self.seconds or not all(1e-12 < sample < 1e9 for sample in self.seconds):
             raise ValueError("a timing needs samples, all positive and finite")
 
@@ -73,6 +81,9 @@ class Row:
     facts: dict[str, str] = field(default_factory=dict)
     """Anything else that `compare` should show when it differs, such as bytes sent."""
 
+    def __post_init__(self) -> None:
+        _check_numbers(self)
+
     def speedup(self, over: str | None = TORCH, of: str = FASTSORT) -> float | None:
         if over is None or over not in self.timings or of not in self.timings:
             return None
@@ -96,6 +107,7 @@ class Report:
     """Workloads that were asked for and not reached."""
 
     def __post_init__(self) -> None:
+        _check_numbers(self)
         if len({row.name for row in self.rows}) < len(self.rows):
             raise ValueError("two rows share a name")
 
@@ -113,7 +125,14 @@ def save(report: Report, path: Path) -> None:
 
 
 def load(path: Path) -> Report:
+    # Only reading needs it, so a run works on a machine that lacks it.
+    from pydantic import TypeAdapter, ValidationError
+
     try:
-        return FORMAT.read(path, Report)
-    except stored.UnreadableFile as error:
+        return TypeAdapter(Report).validate_json(json.dumps(FORMAT.read(path)), strict=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "file"
+        raise UsageError(f"cannot read {path} as {FORMAT.name}: {where}: {fault['msg']}") from None
+    except ValueError as error:
         raise UsageError(str(error)) from None

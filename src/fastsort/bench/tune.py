@@ -13,7 +13,7 @@ from fastsort.backends.cuda.plan import table
 from fastsort.backends.cuda.plan.tuning import Card, Knob, Tuning
 from fastsort.bench import custom, inputs, summary
 from fastsort.bench.contenders.fastsort import Fastsort
-from fastsort.bench.display import Table, duration, progress_bar, say, show
+from fastsort.bench.display import Table, duration, progress, say, show
 from fastsort.bench.results import Report, Row
 from fastsort.bench.suite import Session
 from fastsort.bench.workloads import Job, Workload, select
@@ -57,34 +57,31 @@ class Tuner:
         report = self.session.open_report([])
         measured = table.saved(self.card)
         deadline = self.now() + budget
-        shown = []
-        with progress_bar(sum(len(knob.probes) for knob in knobs.values())) as bar:
-            for name, knob in knobs.items():
-                default = Tuning._field_defaults[name]
-                values = sorted({default, *knob.values})
-                fields = Tuning()._asdict() | measured
-                variants = [
-                    Variant(_label(name, value), self.backend, fields | {name: value})
-                    for value in values
-                ]
-                rows = []
-                for workload in self._probes(knob):
-                    if self.now() < deadline:
-                        bar.start(f"{name}: {workload.call}")
-                        rows.append(self.session.measure(workload, variants))
-                        rows[-1].name = f"{name} {len(rows)}"
-                report.rows += rows
-                complete = len(rows) == len(knob.probes)
-                standings = rank(name, rows, values, default) if complete else {}
-                if standings:
-                    measured[name] = winner(standings, default)
-                    if save:
-                        table.save(self.card, measured)
-                if not complete:
-                    report.unfinished.append(name)
-                shown.append(_table(name, rows, values, default, standings))
-        for each in shown:
-            show(each)
+        for name, knob in knobs.items():
+            default = Tuning._field_defaults[name]
+            values = sorted({default, *knob.values})
+            fields = Tuning()._asdict() | measured
+            variants = [
+                Variant(_label(name, value), self.backend, fields | {name: value})
+                for value in values
+            ]
+            rows = []
+            for workload in self._probes(knob):
+                if self.now() < deadline:
+                    progress(f"{name}: {workload.call}")
+                    rows.append(self.session.measure(workload, variants))
+                    rows[-1].name = f"{name} {len(rows)}"
+            report.rows += rows
+            complete = len(rows) == len(knob.probes)
+            standings = rank(name, rows, values, default) if complete else {}
+            if standings:
+                measured[name] = winner(standings, default)
+                if save:
+                    table.save(self.card, measured)
+            if not complete:
+                report.unfinished.append(name)
+            progress("")
+            show(_table(name, rows, values, default, standings))
         return report
 
     def _probes(self, knob: Knob) -> Iterator[Workload]:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from ctypes import Array, c_char
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
@@ -23,7 +23,6 @@ from fastsort.bench.errors import one_line
 
 Announce = Callable[[str], None]
 """Names the step that is about to run, which is then blamed for any crash."""
-Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 
@@ -36,22 +35,14 @@ class Crash(Exception):
 class Worker:
     """Runs functions in this process."""
 
-    def call(
-        self,
-        function: Callable[Concatenate[Announce, Parameters], Result],
-        *args: Parameters.args,
-        **kwargs: Parameters.kwargs,
-    ) -> Result:
-        result: Result = self._call(function, args, kwargs)
-        return result
-
     def close(self) -> None:
         pass
 
-    def _call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def call(self, function: Callable[..., Result], *args: Any) -> Result:
+        """`function(announce, *args)`."""
         steps = [""]
         try:
-            return function(steps.append, *args, **kwargs)
+            return function(steps.append, *args)
         except Exception as error:
             raise Crash(steps[-1], one_line(error)) from error
 
@@ -80,11 +71,11 @@ class IsolatedWorker(Worker):
             self._child.pipe.close()
             self._child = None
 
-    def _call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def call(self, function: Callable[..., Any], *args: Any) -> Any:
         child = self._child = self._child or self._start()
         self._step.value = b""
         try:
-            child.pipe.send((function, args, kwargs))
+            child.pipe.send((function, args))
             self._await(child.pipe)
             result, cause = child.pipe.recv()
         except TimeoutError:
@@ -123,13 +114,13 @@ def _serve(pipe: Connection, device: torch.device, step: Array[c_char], beats: A
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     while True:
         try:
-            function, args, kwargs = pipe.recv()
+            function, args = pipe.recv()
         except EOFError:
             return
         try:
             if device.type == "cuda":
                 torch.cuda.set_device(device)
-            pipe.send((function(announce, *args, **kwargs), None))
+            pipe.send((function(announce, *args), None))
         except Exception as error:
             pipe.send((None, one_line(error)))
 

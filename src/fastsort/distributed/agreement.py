@@ -8,8 +8,9 @@ from typing import NoReturn, TypeVar
 import torch
 from torch import Tensor
 
-from fastsort.arguments import KEY_DTYPES, as_flag, check_keys, check_vector
 from fastsort.distributed.peers import Peers
+from fastsort.keys import KEY_DTYPES
+from fastsort.ops.checks import as_flag, check_keys, check_vector
 
 Local = TypeVar("Local")
 

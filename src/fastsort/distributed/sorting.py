@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 import fastsort
-from fastsort.backends.base import narrowest_index_dtype
 from fastsort.distributed.agreement import needs_gradient, start_together
 from fastsort.distributed.peers import Peers, Shipment
 from fastsort.distributed.splitters import split
+from fastsort.keys import narrowest_index_dtype
 
 
 def sort(

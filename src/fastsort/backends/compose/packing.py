@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fastsort.backends.compose.plan import packing_stretch
+from fastsort.backends.base import Backend
+from fastsort.backends.compose.plan import FEW_KEYS, packing_stretch
 from fastsort.keys import bits_of, order_of
 
 
@@ -59,7 +60,7 @@ def _pack_fields(fields: Tensor, word: Tensor, shift: Tensor, packed: Tensor) ->
     packed.index_add_(0, (word + 1).clamp_(max=last), carried)
 
 
-def join_orders(orders: Tensor) -> Tensor:
+def _join_orders(orders: Tensor) -> Tensor:
     """Rows of narrow signed integers, whole, as many to a uint64 word as fit."""
     count, length = orders.shape
     per_word = 8 // orders.element_size()
@@ -68,9 +69,34 @@ def join_orders(orders: Tensor) -> Tensor:
     return joined.view(torch.uint64).t()  # In memory too, the least significant comes first.
 
 
-def join_fields(fields: Tensor, width: int) -> Tensor:
+def _join_fields(fields: Tensor, width: int) -> Tensor:
     """Rows of int64 in `range(2**width)`, as many to a uint64 word as fit."""
     per_word = min(64 // width, fields.shape[0])
     fields = torch.nn.functional.pad(fields, (0, 0, 0, -fields.shape[0] % per_word))
     shifts = torch.arange(0, per_word * width, width, device=fields.device).unsqueeze(1)
     return (fields.reshape(-1, per_word, fields.shape[1]) << shifts).sum(1).view(torch.uint64)
+
+
+def condense(backend: Backend, orders: Tensor, may_wait: bool) -> Tensor:
+    """At most `FEW_KEYS` rows that order and tie positions as the signed integer `orders` do.
+
+    Each round replaces every row by its ranks, in one sort, and joins several ranks into a word.
+    So the rounds are logarithmic in the keys, and their work is a geometric series.
+    """
+    words = orders if orders.dtype is torch.int64 else order_of(_join_orders(orders))
+    if may_wait:
+        words = pack_orders(words)
+    rank_width = max(1, (orders.shape[1] - 1).bit_length())
+    while words.shape[0] > FEW_KEYS and rank_width <= 32:
+        words = _join_fields(_dense_ranks(backend, words), rank_width)
+    return words
+
+
+def _dense_ranks(backend: Backend, words: Tensor) -> Tensor:
+    """For each word, how many distinct words in its row are smaller."""
+    ascending = words.new_empty(words.shape)
+    order = words.new_empty(words.shape, dtype=torch.int64)
+    backend.sort(words, 1, False, ascending, order)
+    bits = bits_of(ascending)
+    ranks = torch.zeros_like(order)
+    return ranks.scatter_(1, order[:, 1:], (bits[:, 1:] != bits[:, :-1]).cumsum(1))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import torch
-
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
@@ -18,11 +16,6 @@ ALL_PAIRS_BYTES = 1 << 26
 _LEAST_PACKED_KEYS = 1 << 18
 
 
-def runs_on_host(backend: str, device: torch.device) -> bool:
-    """Whether reading a result is free. A simulated GPU takes the routes of a real one."""
-    return device.type == "cpu" and backend in ("numpy", "torch")
-
-
 def packing_stretch(keys: int, length: int, key_bytes: int) -> int:
     """How many positions torch's operators pack at a time.
 
@@ -31,9 +24,9 @@ def packing_stretch(keys: int, length: int, key_bytes: int) -> int:
     return max(-(-length * key_bytes // 16), _LEAST_PACKED_KEYS // keys, 1)
 
 
-def torch_wastes_memory(operation: str, indexed: bool, keys: int) -> bool:
-    """Whether torch would make 8 MB or more of indices that nobody wants. No speed excuses that."""
-    return operation == "sort" and not indexed and keys >= 1 << 20
+def torch_wastes_memory(keys: int, indexed: bool) -> bool:
+    """Whether torch's sort would make 8 MB of indices that nobody wants. No speed excuses that."""
+    return not indexed and keys >= 1 << 20
 
 
 def compares_all_pairs(rows: int, width: int) -> bool:

@@ -6,60 +6,54 @@ Each route reduces a row to one integer code, finds the runs of the codes, and g
 from __future__ import annotations
 
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from fastsort.backends.compose.lexsort import condense
-from fastsort.backends.compose.plan import FEW_KEYS, compares_all_pairs, runs_on_host
-from fastsort.backends.compose.runs import RunRequest, Runs, pad_rows, run_heads
+from fastsort.backends.base import Backend, RunRequest, Runs
+from fastsort.backends.compose.packing import condense
+from fastsort.backends.compose.plan import FEW_KEYS, compares_all_pairs
+from fastsort.backends.compose.runs import pad_rows, run_heads
 from fastsort.keys import bits_of, differ, order_of
-
-if TYPE_CHECKING:
-    from fastsort.backends.base import Backend
 
 
 def unique_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
     """`Backend.unique_rows`."""
+    backend.note("rows", "each slice is reduced to words, as few as the keys' ranges allow")
     count, width = rows.shape
     may_wait = request.size is None
     if width <= FEW_KEYS:
         keys = rows.unbind(1)[::-1]
-    elif not runs_on_host(backend.name, rows.device) and compares_all_pairs(count, width):
+    elif not (backend.on_host and rows.is_cpu) and compares_all_pairs(count, width):
+        backend.note("all pairs", "torch operators rank so few slices by comparing each pair")
         keys = (_ranks_by_all_pairs(order_of(rows)),)
     elif may_wait and (runs := _unique_by_leading_columns(backend, rows, request)):
-        return with_rows(backend, rows, runs, request)
+        return _with_rows(backend, rows, runs, request)
     else:
         keys = condense(backend, order_of(rows).flip(1).t(), may_wait).unbind()
     if rows.is_floating_point():
         # Rows that tie hold their NaNs in the same places, so one more key can part them.
         positions = torch.arange(count, device=rows.device)
         keys = (positions * rows.isnan().any(1), *keys)
-    return with_rows(backend, rows, _unique_by_keys(backend, keys, for_codes(request)), request)
+    return _with_rows(backend, rows, _unique_by_keys(backend, keys, _for_codes(request)), request)
 
 
 def consecutive_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
     """The runs of equal neighbouring rows."""
-    runs = backend.find_runs(run_heads(rows).cumsum(0), None, for_codes(request))
-    return with_rows(backend, rows, runs, request)
+    backend.note("rows", "torch operators compare neighbouring slices")
+    runs = backend.find_runs(run_heads(rows).cumsum(0), None, _for_codes(request))
+    return _with_rows(backend, rows, runs, request)
 
 
-def slices_along(values: Tensor, dim: int) -> Tensor:
-    """Slices stacked on dimension 0, moved to `dim`, with the strides of torch's on this device."""
-    values = values.movedim(0, dim)
-    return values if values.is_cpu else values.contiguous()
-
-
-def for_codes(request: RunRequest) -> RunRequest:
-    """What `with_rows` needs to know of the codes' runs."""
+def _for_codes(request: RunRequest) -> RunRequest:
+    """What `_with_rows` needs to know of the codes' runs."""
     return request._replace(index=True, fill=0)
 
 
 def _unique_by_leading_columns(backend: Backend, rows: Tensor, request: RunRequest) -> Runs | None:
     """The runs, if the rows that agree in their first few columns are equal throughout."""
     leading = rows[:, :FEW_KEYS].unbind(1)[::-1]
-    runs = _unique_by_keys(backend, leading, for_codes(request)._replace(inverse=True))
+    runs = _unique_by_keys(backend, leading, _for_codes(request)._replace(inverse=True))
     assert runs.index is not None and runs.inverse is not None
     if runs.index.shape[0] < rows.shape[0]:
         (firsts,) = backend.gather((rows,), runs.index[runs.inverse])
@@ -98,7 +92,7 @@ def _heads(backend: Backend, keys: Tensor, order: Tensor) -> Tensor:
     return run_heads(backend.gather((keys,), order)[0])
 
 
-def with_rows(backend: Backend, rows: Tensor, runs: Runs, request: RunRequest) -> Runs:
+def _with_rows(backend: Backend, rows: Tensor, runs: Runs, request: RunRequest) -> Runs:
     """The runs of codes, with the first row of each as its value."""
     first = runs.index
     assert first is not None

@@ -2,41 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
-from fastsort.backends.compose.gather import take_rows
-from fastsort.keys import bits_of, differ, normalized, signed_bits
-
-
-class RunRequest(NamedTuple):
-    """The outputs wanted from a search for runs of equal keys."""
-
-    inverse: bool = False
-    counts: bool = False
-    index: bool = False  # type: ignore[assignment]
-    size: int | None = None
-    fill: int = 0
-    """The bits, as an unsigned integer, of the key that pads `values` up to `size`."""
-
-    @property
-    def needs_positions(self) -> bool:
-        return self.inverse or self.index
-
-
-class Runs(NamedTuple):
-    """One entry per run, or `size` of them. All are 1-D, and int64 but for `values`."""
-
-    values: Tensor
-    inverse: Tensor | None
-    counts: Tensor | None
-    """Padded with 0."""
-    index: Tensor | None  # type: ignore[assignment]
-    """The input position of each run's first key, padded with -1."""
-    total: Tensor | None
-    """With `size`, the true number of runs as a 0-d tensor."""
+from fastsort.backends.base import RunRequest, Runs
+from fastsort.keys import bits_of, differ, normalized, signed_bits, take_rows
 
 
 def run_heads(keys: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,12 +11,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fastsort.memory import Sizes, allocate_on_cpu, contiguous_strides, memory_at
+from fastsort.memory import Sizes, contiguous_strides
+from fastsort.torch_internals import allocate_on_cpu
 
 Array: TypeAlias = NDArray[Any]
 
 _SIGNED = {width: np.dtype(f"i{width}") for width in (1, 2, 4, 8)}
 UNSIGNED = {width: np.dtype(f"u{width}") for width in _SIGNED}
+_Memory: Any = ctypes.c_char * sys.maxsize
+"""A buffer with no end, so that one ctypes type serves every size."""
 
 
 def as_array(tensor: Tensor) -> Array:
@@ -25,7 +30,7 @@ def as_array(tensor: Tensor) -> Array:
     width, address = tensor.itemsize, tensor.data_ptr()
     if not address:
         return np.empty(tensor.shape, _SIGNED[width])
-    memory = memory_at(address)
+    memory = _Memory.from_address(address)
     memory.owner = tensor
     if tensor.is_contiguous():
         return np.ndarray(tensor.shape, _SIGNED[width], memory)

@@ -8,23 +8,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs
-from fastsort.backends.cpu import counting, few_rows, packing, plan, rows, runs, slices
+from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
+from fastsort.backends.compose.backend import ComposedBackend
+from fastsort.backends.cpu import counting, packing, plan, rows, runs, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor
 from fastsort.backends.cpu.codes import Coder
-from fastsort.backends.cpu.cpu_choice import numpy_wins
 
 
-class NumpyBackend(Backend):
+class NumpyBackend(ComposedBackend):
     name = "numpy"
+    thresholds = plan.CpuThresholds()
+    on_host = True
 
     def refusal(self, device: torch.device) -> str | None:
         return None if device.type == "cpu" else "it sorts CPU tensors only: move input there"
 
-    outruns_torch = staticmethod(numpy_wins)
-
-    def describe(self, call: Call) -> Route:
-        return plan.route(call)
+    def _note_sort(self, keys: Tensor, indexed: bool, shortcut: str = "") -> int:
+        """Returns the most threads that the sort may use."""
+        threads = plan.threads_for(keys.numel())
+        if self.rehearsal:
+            what = "(key, position) words" if indexed else "keys as integers"
+            why = "distinct words make any sort stable" if indexed else "no positions are wanted"
+            if not plan.has_vector_sort():
+                why += "; this NumPy has no vectorised sort for this CPU"
+            where = "one thread" if threads == 1 else f"up to {threads} threads"
+            self.note(f"numpy.sort of {what}{shortcut}, on {where}", why)
+        return threads
 
     def sort(
         self,
@@ -34,31 +43,33 @@ class NumpyBackend(Backend):
         values: Tensor | None,
         indices: Tensor | None,
     ) -> None:
+        threads = self._note_sort(keys, indices is not None)
         bits = as_keys(keys).swapaxes(dim, -1)
         value_rows = None if values is None else as_array(values).swapaxes(dim, -1)
         index_rows = None if indices is None else as_array(indices).swapaxes(dim, -1)
-        coder = Coder(keys.dtype, descending)
-        rows.sort_last_axis(bits, coder, value_rows, index_rows, plan.threads_for(bits.size))
+        rows.sort_last_axis(bits, Coder(keys.dtype, descending), value_rows, index_rows, threads)
 
-    def sort_segments(
-        self, keys: Tensor, offsets: Tensor, descending: bool
-    ) -> tuple[Tensor, Tensor]:
+    def sort_segments(self, keys: Tensor, offsets: Tensor, descending: bool) -> Sorted:
+        coder, threads = Coder(keys.dtype, descending), self._note_sort(keys, True)
         bits = as_keys(keys)
         values, value_bits = new_tensor(bits.shape, keys.dtype)
         indices, order = new_tensor(bits.shape)
-        coder, threads = Coder(keys.dtype, descending), plan.threads_for(len(bits))
         rows.sort_segments(bits, as_array(offsets), coder, value_bits, order, threads)
         return values, indices
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
+        self.note(*NEIGHBOURS)
         positions = None if order is None else as_array(order.long())
         return runs.find_runs(dense(as_keys(keys)), keys.dtype, positions, request)
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
-        bits, dtype = as_array(keys), keys.dtype
+        dtype = keys.dtype
         if dtype is torch.bool:
-            return counting.count_flags(bits, request)
-        bits, coder, threads = dense(bits), Coder(dtype), plan.threads_for(len(bits))
+            self.note("a count of the true keys", "bools need no sort")
+            return counting.count_flags(as_array(keys), request)
+        shortcut = "" if dtype.is_floating_point else ", or counting for a narrow range"
+        threads = self._note_sort(keys, request.needs_positions, shortcut)
+        bits = dense(as_array(keys))
         if not dtype.is_floating_point:
             low, high = counting.bounds(bits, dtype, threads)
             if high - low < plan.counting_bins(len(bits)):
@@ -66,21 +77,21 @@ class NumpyBackend(Backend):
         ascending, order = np.empty_like(bits), None
         if request.needs_positions:
             order = np.empty(len(bits), np.int64)
-        rows.sort_last_axis(bits, coder, ascending, order, threads)
+        rows.sort_last_axis(bits, Coder(dtype), ascending, order, threads)
         return runs.find_runs(ascending, dtype, order, request)
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        count, width = rows.shape
-        if count <= plan.FEW_ROWS and request.size is None:
-            rows = rows.contiguous()
-            if found := few_rows.unique_rows(rows, request):
-                return found
-        if not plan.orders_rows_as_strings(count, width, rows.dtype):
+        if not plan.orders_rows_as_strings(len(rows), rows.shape[1], rows.dtype):
             return super().unique_rows(rows, request)
+        self.note("leading columns", "few or wide slices are read only as far as tells them apart")
         return slices.unique_rows(dense(as_array(rows)), rows.dtype, request)
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
+        self.note(*NEIGHBOURS)
         return slices.consecutive_rows(dense(as_array(rows)), rows.dtype, request)
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         return packing.pack(keys, descending, plan.threads_for(len(keys[0])))
+
+
+NUMPY = NumpyBackend()

@@ -1,4 +1,4 @@
-"""How the numpy backend divides its work. Timed on an AVX2 core."""
+"""When the numpy backend beats torch, and how it divides its work. Timed on an AVX2 core."""
 
 from __future__ import annotations
 
@@ -6,8 +6,12 @@ from functools import cache
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from fastsort.backends.base import Call, Route
+from fastsort.backends.base import Thresholds
+from fastsort.backends.compose import plan as shared
+from fastsort.keys import bits_of
+from fastsort.torch_internals import is_plain
 
 PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
@@ -17,10 +21,6 @@ LONGEST_NETWORK = 4
 """Rows up to this long are sorted column against column: NumPy's cost per row would dominate."""
 SHORTEST_RADIX_ROW = 1 << 10
 """From this length, rows of bytes are sorted sooner by NumPy's radix sort than widened."""
-FEW_ROWS = 48
-"""Up to this many rows are ordered in Python, at about a microsecond each."""
-MOST_BYTES_COPIED_ALONE = 1 << 19
-"""More are left to torch's threads."""
 LEADING_COLUMNS = 16
 """Rows are first compared on this many columns, then on this many times more."""
 KEYS_PER_THREAD = 1 << 18
@@ -31,6 +31,12 @@ PASS_KEYS_PER_THREAD = 1 << 20
 MOST_THREADS = 8
 """Threads queue for the GIL between NumPy calls, so more would add little. Reasoned, not timed."""
 
+_FEWEST_KEYS = 1 << 11
+"""Below this, the fixed costs of driving NumPy outweigh what it saves."""
+_FEWEST_COMPARISONS = 1 << 15
+"""The same, in the comparisons that torch's merge sort would make."""
+_INTERLEAVED_ROWS = 16
+"""So few columns share cache lines, and torch's threads then slow each other up to tenfold."""
 _MOST_BINS = 1 << 20
 _MOST_ROWS_AS_STRINGS = 1 << 11
 _MOST_PACKED_COLUMNS = 32
@@ -74,24 +80,62 @@ def orders_rows_as_strings(rows: int, width: int, dtype: torch.dtype) -> bool:
     return width < _LONGEST_STRING and (rows <= _MOST_ROWS_AS_STRINGS or packs_badly)
 
 
-def route(call: Call) -> Route:
-    keys = call.keys[0]
-    if call.operation == "unique_consecutive":
-        return Route("comparison of neighbours", "runs of neighbours need no sort")
-    if call.operation == "unique":
-        if call.dim is None and keys.dtype is torch.bool:
-            return Route("a count of the true keys", "bools need no sort")
-        rows = keys.shape[call.dim or 0]
-        if call.dim is not None and orders_rows_as_strings(rows, keys.numel() // rows, keys.dtype):
-            why = "few or wide slices are read only as far as tells them apart"
-            return Route("a sort of the slices by their leading columns", why)
-    if call.indexed:
-        name, why = "numpy.sort of (key, position) words", "distinct words make any sort stable"
-    else:
-        name, why = "numpy.sort of keys as integers", "no positions are wanted"
-    if call.operation == "unique" and not keys.is_floating_point():
-        name += f", or counting for a range under {counting_bins(keys.numel()):,}"
-    if not has_vector_sort():
-        why += "; this NumPy has no vectorised sort for this CPU"
-    threads = threads_for(keys.numel())
-    return Route(f"{name}, on {'one thread' if threads == 1 else f'up to {threads} threads'}", why)
+@cache
+def torch_has_radix_sort() -> bool:
+    return "USE_FBGEMM" in torch.__config__.show()
+
+
+class CpuThresholds(Thresholds):
+    """Set for random keys. NumPy takes as long on any, and torch less on nearly ordered ones."""
+
+    def sort(self, keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
+        count = keys.numel()
+        if count < _FEWEST_KEYS:
+            return False
+        return shared.torch_wastes_memory(count, indexed) or _sorts_faster(
+            keys.dtype, count, keys.shape[dim], keys.stride(dim), descending, indexed
+        )
+
+    def sort_segments(self, keys: Tensor) -> bool:
+        return keys.numel() >= _FEWEST_KEYS and has_vector_sort()
+
+    def lexsort(self, length: int) -> bool:
+        return length >= shared.FEWEST_PACKED_POSITIONS and has_vector_sort()
+
+    def unique(self, keys: Tensor, indexed: bool) -> bool:
+        count = keys.numel()
+        if count < 2 * _FEWEST_KEYS:
+            return False
+        if keys.dtype is torch.bool or _sorts_faster(keys.dtype, count, count, 1, False, indexed):
+            return True
+        if keys.is_floating_point() or not is_plain(keys):
+            return False
+        low, high = bits_of(keys).aminmax()
+        return int(high) - int(low) < counting_bins(count)
+
+    def unique_rows(self, count: int) -> bool:
+        return True
+
+    def find_runs(self, keys: Tensor) -> bool:
+        """torch is faster unless it mispredicts which neighbours tie, as it does for bools."""
+        return keys.dtype is torch.bool and keys.numel() >= 1 << 16
+
+    def consecutive_rows(self, count: int, row_bytes: int) -> bool:
+        return not shared.torch_finds_runs_of_rows_faster(count, row_bytes)
+
+
+def _sorts_faster(
+    dtype: torch.dtype, count: int, length: int, step: int, descending: bool, indexed: bool
+) -> bool:
+    levels, rows = length.bit_length(), count // length
+    if not has_vector_sort() or count * max(levels, 4) < _FEWEST_COMPARISONS:
+        return False
+    threads = min(torch.get_num_threads(), -(-count // shared.TORCH_GRAIN))
+    integers = not dtype.is_floating_point and dtype is not torch.bool
+    long_vector = rows == 1 and count >= shared.TORCH_GRAIN
+    if integers and long_vector and not descending and torch_has_radix_sort():
+        return threads == 1 and dtype.itemsize >= (8 if indexed else 4)
+    if rows == 1 or (step == rows and rows <= _INTERLEAVED_ROWS):
+        return True
+    # torch shares the rows among its threads. NumPy's lead on one thread grows with their length.
+    return min(threads, rows) <= max(1, levels // 3) * threads_for(count)

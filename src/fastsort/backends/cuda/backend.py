@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
@@ -12,10 +13,10 @@ from typing import Concatenate, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Backend, Call, Route, RunRequest, Runs, Sorted
+from fastsort.backends.base import Backend, Rehearsal, RunRequest, Runs, Sorted
+from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.cuda import distinct, keyed, sorting
-from fastsort.backends.cuda.describe import describe
-from fastsort.backends.cuda.launcher import Launcher
+from fastsort.backends.cuda.launcher import Launcher, ListingLauncher
 from fastsort.backends.cuda.plan import table
 from fastsort.backends.cuda.plan.target import Target
 from fastsort.backends.cuda.plan.tuning import Card
@@ -24,7 +25,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class KernelBackend(Backend):
+class KernelBackend(ComposedBackend):
     extension: str
 
     def __init__(self) -> None:
@@ -62,8 +63,13 @@ class KernelBackend(Backend):
             target = self._targets[key] = Target(self.kernels, card, *table.tuning_for(card))
         return target
 
-    def describe(self, call: Call) -> Route:
-        return describe(self.target(call.keys[0].device), call)
+    def rehearse(self, run: Callable[[Backend], object], device: torch.device) -> Rehearsal:
+        twin, rehearsal = copy(self), Rehearsal()
+        launcher = ListingLauncher(self.target(device), rehearsal)
+        vars(twin).update(rehearsal=rehearsal, launcher=lambda device: launcher)
+        run(twin)
+        rehearsal.kernels = launcher.launches()
+        return rehearsal
 
     def sort(
         self,
@@ -89,9 +95,7 @@ class KernelBackend(Backend):
             keys.device, sorting.sort_to_new, keys, dim, descending, values, index_dtype
         )
 
-    def sort_segments(
-        self, keys: Tensor, offsets: Tensor, descending: bool
-    ) -> tuple[Tensor, Tensor]:
+    def sort_segments(self, keys: Tensor, offsets: Tensor, descending: bool) -> Sorted:
         return self.run(keys.device, sorting.sort_segments, keys, offsets, descending)
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
@@ -114,6 +118,8 @@ class KernelBackend(Backend):
         return self.run(keys[0].device, keyed.lexsort, keys, descending)
 
     def order_words(self, words: Tensor) -> Tensor:
+        if len(words) > self.kernels.MAX_COLUMNS:
+            return super().order_words(words)
         return self.lexsort(words.unbind(), (False,) * len(words))
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:

@@ -7,16 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import RunRequest, Runs, narrowest_index_dtype
+from fastsort.backends.base import RunRequest, Runs
 from fastsort.backends.cuda.inverse import GroupedInverse, Thinning
 from fastsort.backends.cuda.keyed import Column, column_of
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
-from fastsort.backends.cuda.plan.unique import (
-    inverse_group_shift,
-    plan_tally,
-    plan_thinning,
-    run_search_blocks,
-)
+from fastsort.backends.cuda.plan.unique import plan_unique, run_search_blocks
 from fastsort.backends.cuda.sorting import sort_vector
 
 
@@ -32,8 +27,9 @@ class TallyPlan(NamedTuple):
 def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
     """`Backend.unique`. Whether the tally held is settled on the device: the sort is queued too."""
     length = keys.numel()
+    plan = plan_unique(launcher.target, keys.dtype, length, request.inverse, request.index)
     tally = gate = None
-    if shape := plan_tally(launcher.target, keys.dtype, length):
+    if shape := plan.tally:
         launcher.note("tally", "integers of a narrow range are counted, with no sort")
         tally = TallyPlan(column_of(keys), length, shape.entries, request.index, shape.blocks, 0)
         table = launcher.scratch(launcher.target.kernels.tally_bytes(tally), torch.uint8)
@@ -44,16 +40,11 @@ def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
         gate = (tally.workspace, 1)
 
     ascending = launcher.scratch(length, keys.dtype)
-    order = None
-    if request.needs_positions:
-        order = launcher.scratch(length, narrowest_index_dtype(length))
+    order = launcher.scratch(length, plan.order_dtype) if plan.order_dtype else None
     grouped = None
-    if order is not None and request.inverse and inverse_group_shift(launcher.target, length):
-        # Thinning loses the input's order, which first positions need.
-        thin = None if request.index else plan_thinning(launcher.target, keys.dtype, length)
-        grouped = GroupedInverse(
-            launcher, order, gate, thin and Thinning(launcher, keys, thin, gate)
-        )
+    if order is not None and plan.group_shift:
+        thinning = plan.thinning and Thinning(launcher, keys, plan.thinning, gate)
+        grouped = GroupedInverse(launcher, order, plan.group_shift, gate, thinning)
     if grouped and grouped.thinning:
         grouped.thinning.sort(ascending, order)
     else:

@@ -11,7 +11,8 @@ from fastsort.backends.cuda.backend import KernelBackend
 from fastsort.backends.cuda.launcher import Launcher
 from fastsort.backends.cuda.plan import table
 from fastsort.backends.cuda.plan.tuning import Card
-from fastsort.memory import Allocator, Sizes, allocate_on_cpu, allocate_on_gpu, caller
+from fastsort.memory import Allocator, Sizes, caller
+from fastsort.torch_internals import allocate_on_cpu, allocate_on_gpu, current_stream
 
 _CACHED_LAUNCHERS = 256
 
@@ -50,11 +51,8 @@ class CudaBackend(KernelBackend):
         return card
 
     def launcher(self, device: torch.device) -> Launcher | None:
-        # The public forms of these two calls build Python objects, and take several microseconds.
-        index = device.index
-        if index != torch._C._cuda_getDevice():
+        if (stream := current_stream(device.index)) is None:
             return None
-        stream = torch._C._cuda_getCurrentRawStream(index)
         return self._launcher(device, stream, caller.allocator, table.revision)
 
     def _new_launcher(
@@ -92,3 +90,6 @@ def _allocate_poisoned(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tens
     tensor = (caller.allocator or allocate_on_cpu)(shape, strides, dtype)
     tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).fill_(0xA5)
     return tensor
+
+
+CUDA, EMULATOR = CudaBackend(), EmulatorBackend()

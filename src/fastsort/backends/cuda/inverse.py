@@ -10,7 +10,7 @@ from torch import Tensor
 from fastsort.backends.cuda.keyed import Column, column_of
 from fastsort.backends.cuda.launcher import Gate, Launcher, address_of
 from fastsort.backends.cuda.plan.structs import SamplePlan
-from fastsort.backends.cuda.plan.unique import ThinShape, inverse_group_shift
+from fastsort.backends.cuda.plan.unique import ThinShape
 from fastsort.backends.cuda.sorting import sort_vector
 
 _SCATTER_TILE = 1024
@@ -63,9 +63,9 @@ class GroupedInverse:
     one pass which brings the writes to each sector together in time."""
 
     def __init__(
-        self, launcher: Launcher, order: Tensor, gate: Gate, thinning: Thinning | None
+        self, launcher: Launcher, order: Tensor, shift: int, gate: Gate, thinning: Thinning | None
     ) -> None:
-        self._launcher, self._order, self._gate = launcher, order, gate
+        self._launcher, self._order, self._shift, self._gate = launcher, order, shift, gate
         self.thinning = thinning
         self.shortened_length = thinning.shortened_length if thinning else None
 
@@ -80,7 +80,7 @@ class GroupedInverse:
             positions,
             numbers,
             payloads=run_numbers,
-            low_bit=inverse_group_shift(launcher.target, length),
+            low_bit=self._shift,
             gate=self._gate,
             shortened_length=self.shortened_length,
         )

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import narrowest_index_dtype
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
 from fastsort.backends.cuda.plan.sort import index_bytes
 from fastsort.backends.cuda.plan.structs import KeyType, key_type
 from fastsort.backends.cuda.plan.target import divide_up
 from fastsort.backends.cuda.sorting import sort_vector
+from fastsort.keys import narrowest_index_dtype
 
 _WORD_BITS = 64
 _WIDEST_ACCESS = 16

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastsort.backends.base import Rehearsal
 from fastsort.backends.cuda.plan.target import Target
 from fastsort.keys import SIGNED, bits_of
 from fastsort.memory import Allocator, Sizes, contiguous_strides
@@ -50,17 +51,17 @@ class Launcher:
         """Tell `explain` of a choice."""
 
 
-class Rehearsal(Launcher):
+class ListingLauncher(Launcher):
     """Lists what a call would do. Nothing is launched, and no memory is taken."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, rehearsal: Rehearsal) -> None:
         super().__init__(target, target.kernels.Queue.rehearsal(), _allocate_nothing)
-        self.scratch_bytes = 0
-        self.notes: dict[str, str] = {}
+        self._rehearsal = rehearsal
+        rehearsal.tuning = target.tuning_source
 
     def scratch(self, shape: int | Sizes, dtype: torch.dtype) -> Tensor:
         tensor = self.output(shape, dtype)
-        self.scratch_bytes += tensor.nbytes
+        self._rehearsal.workspace_bytes += tensor.nbytes
         return tensor
 
     def copy(self, sink: Tensor, source: Tensor) -> Tensor:
@@ -70,8 +71,18 @@ class Rehearsal(Launcher):
     def read(self, counts: Tensor, stand_in: list[int]) -> list[int]:
         return stand_in
 
+    def launches(self) -> list[str]:
+        return [_launch_line(*launch) for launch in self.queue.rehearsed()]
+
     def note(self, route: str, why: str) -> None:
-        self.notes.setdefault(route, why)
+        self._rehearsal.notes.setdefault(route, why)
+
+
+def _launch_line(name: str, blocks: int, threads: int, shared_bytes: int, tile_keys: int) -> str:
+    if not blocks:
+        return name
+    tile = f", tiles of {tile_keys:,} keys" if tile_keys else ""
+    return f"{name}: {blocks:,} x {threads} threads, {shared_bytes:,} shared bytes{tile}"
 
 
 def _allocate_nothing(shape: Sizes, strides: Sizes, dtype: torch.dtype) -> Tensor:

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Sorted, narrowest_index_dtype
+from fastsort.backends.base import Sorted
 from fastsort.backends.cuda.launcher import Gate, Launcher, width_of
 from fastsort.backends.cuda.plan.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.backends.cuda.plan.sort import REASONS, Problem, plan_sort, planned_size
 from fastsort.backends.cuda.plan.structs import KeyType, SortPlan, TransposePlan, key_type
 from fastsort.backends.cuda.plan.target import Target
+from fastsort.keys import narrowest_index_dtype
 from fastsort.memory import Sizes, strides_like
 
 _CACHED_PLANS = 4096

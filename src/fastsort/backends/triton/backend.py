@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cached_property
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import Backend, Call, Operation, Route, RunRequest, Runs
-from fastsort.backends.compose.plan import torch_wastes_memory
+from fastsort.backends.base import RunRequest, Runs, Sorted, new_outputs
+from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.triton import plan
-from fastsort.backends.triton.describe import describe
 
 OLDEST_TRITON = (3, 5)
 
 
-class TritonBackend(Backend):
+class TritonBackend(ComposedBackend):
     name = "triton"
+    thresholds = plan.TritonThresholds()
 
     def __init__(self, limits: plan.Limits) -> None:
         self.limits = limits
@@ -57,26 +58,10 @@ class TritonBackend(Backend):
             )
         return None
 
-    def outruns_torch(
-        self,
-        operation: Operation,
-        keys: Tensor,
-        dim: int | None,
-        descending: bool = False,
-        indexed: bool = True,
-    ) -> bool:
-        dtype, count = keys.dtype, keys.numel()
-        if torch_wastes_memory(operation, indexed, count):
-            return True
-        if operation == "sort" and dim is not None:
-            dense = keys.stride(dim) == 1
-            return plan.outruns_torch(operation, dtype, count, keys.shape[dim], dense)
-        if operation == "unique" and dim is not None:  # It sorts one packed word for each slice.
-            dtype, count = torch.uint64, keys.shape[dim]
-        return plan.outruns_torch(operation, dtype, count, count, True)
-
-    def describe(self, call: Call) -> Route:
-        return describe(call, self.limits)
+    def _run(self, route: Any, keys: Tensor, *args: Any) -> Any:
+        # Triton launches on the current device. A CPU tensor's number, -1, changes nothing.
+        with torch.cuda.device(keys.get_device()):
+            return route(self._routes.Launcher(self.limits, self.rehearsal), keys, *args)
 
     def sort(
         self,
@@ -86,21 +71,15 @@ class TritonBackend(Backend):
         values: Tensor | None,
         indices: Tensor | None,
     ) -> None:
-        with _on_device_of(keys):
-            self._routes.sort(keys, dim, descending, values, indices, self.limits)
+        self._run(self._routes.sort, keys, dim, descending, values, indices)
 
-    def sort_segments(
-        self, keys: Tensor, offsets: Tensor, descending: bool
-    ) -> tuple[Tensor, Tensor]:
-        values = keys.new_empty(keys.shape)
-        indices = keys.new_empty(keys.shape, dtype=torch.int64)
-        with _on_device_of(keys):
-            self._routes.sort_segments(keys, offsets, descending, values, indices, self.limits)
-        return values, indices
+    def sort_segments(self, keys: Tensor, offsets: Tensor, descending: bool) -> Sorted:
+        outputs = new_outputs(keys, True, torch.int64)
+        self._run(self._routes.sort_segments, keys, offsets, descending, *outputs)
+        return outputs
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
-        with _on_device_of(keys):
-            runs: Runs = self._routes.find_runs(keys, order, request)
+        runs: Runs = self._run(self._routes.find_runs, keys, order, request)
         return runs
 
 
@@ -110,11 +89,4 @@ def _may_pass(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(cause in str(error) for cause in causes)
 
 
-def _on_device_of(keys: Tensor) -> torch.cuda.device:
-    """Triton launches on the current device. A CPU tensor's number, -1, changes nothing."""
-    return torch.cuda.device(keys.get_device())
-
-
-@cache
-def triton_backend() -> Backend:
-    return TritonBackend(plan.Limits())
+TRITON = TritonBackend(plan.Limits())

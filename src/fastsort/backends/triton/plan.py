@@ -7,6 +7,10 @@ from math import ceil
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
+
+from fastsort.backends.base import Thresholds
+from fastsort.backends.compose.plan import torch_wastes_memory
 
 KEYS_PER_THREAD = 16
 """A sorting network keeps this many words in each thread, so four stages need no exchange."""
@@ -27,6 +31,7 @@ SURVEY_PROGRAMS = 1024
 TRANSPOSE_SIDE = 64
 TRANSPOSE_MIN_SIDE = 16
 """A matrix narrower than this would leave most of each transposed tile empty."""
+_FEWEST_WORDS = 1 << 18
 
 
 class Limits(NamedTuple):
@@ -58,7 +63,7 @@ def plan_rows(rows: int, length: int, dtype: torch.dtype, limits: Limits) -> Pla
     width, keys = dtype.itemsize, rows * length
     tile = TILE if length <= TILE else min(largest_tile(dtype), limits.tile_length)
     if length <= tile:
-        return Plan("tile", "a row fits one program", tile)
+        return Plan("tile", f"a row fits a tile of {tile:,} keys", tile)
     runs = -(-length // tile)
     if width > 1 and keys <= width * limits.launch_bound_keys:
         # Wide merges spend instructions to save launches.
@@ -110,19 +115,29 @@ def scan_shape(row_tiles: int, radix: int, limits: Limits) -> tuple[int, int]:
     return 2 * TILE // digits, digits
 
 
-def outruns_torch(operation: str, dtype: torch.dtype, keys: int, length: int, dense: bool) -> bool:
-    """Whether bytes, instructions and launches all favour Triton. A doubtful case goes to torch.
+class TritonThresholds(Thresholds):
+    """Where bytes, instructions and launches all favour Triton. A doubtful case goes to torch."""
 
-    `dense` means that the `length` keys of each row lie side by side. docs/triton.md has the sums.
-    """
-    if keys < 1 << 18 or operation == "unique_consecutive":
-        return False
-    if operation == "segmented_sort":
-        return keys >= 1 << 21
-    if operation == "sort" and length <= largest_tile(dtype):
-        # torch's one-block radix sort, at its best on 4,096 keys, is a match for the network.
-        return keys >= 1 << 22 and dense and (length <= 1024 or length > 4096)
-    if dtype == torch.bool:
-        return keys >= 1 << 24
-    # These are usually of a narrow range, and torch makes eight passes whatever the range.
-    return operation == "lexsort" or dtype in (torch.int64, torch.uint64)
+    def sort(self, keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
+        count = keys.numel()
+        if torch_wastes_memory(count, indexed):
+            return True
+        if count and keys.ndim and (length := keys.shape[dim]) <= largest_tile(keys.dtype):
+            # torch's one-block radix sort, at its best on 4,096 keys, is a match for the network.
+            return count >= 1 << 22 and keys.stride(dim) == 1 and not 1024 < length <= 4096
+        return self.unique(keys, indexed)
+
+    def unique(self, keys: Tensor, indexed: bool) -> bool:
+        if keys.dtype is torch.bool:
+            return keys.numel() >= 1 << 24
+        # These are usually of a narrow range, and torch makes eight passes whatever the range.
+        return keys.dtype in (torch.int64, torch.uint64) and keys.numel() >= _FEWEST_WORDS
+
+    def sort_segments(self, keys: Tensor) -> bool:
+        return keys.numel() >= 1 << 21
+
+    def lexsort(self, length: int) -> bool:
+        return length >= _FEWEST_WORDS
+
+    def unique_rows(self, count: int) -> bool:
+        return count >= _FEWEST_WORDS

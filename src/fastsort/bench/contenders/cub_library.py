@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fastsort.bench import nvcc
 from fastsort.bench.inputs import dtype_name
+from fastsort.torch_internals import current_stream
 
 SOURCE = "peer.cu"
 _KEY_TYPES = {
@@ -68,11 +69,6 @@ def load(folder: Path, unit: Unit, device: torch.device) -> Entry:
     return open_library(build(folder, unit, nvcc.architecture(device)))
 
 
-def current_stream(device: torch.device) -> int:
-    # The public accessor builds a Stream object, which would add microseconds to CUB's time.
-    return int(torch._C._cuda_getCurrentRawStream(device.index))
-
-
 class Algorithm:
     """One function of peer.cu, for one problem size, with its workspace."""
 
@@ -100,7 +96,7 @@ class Algorithm:
         arguments = self._arguments
         for name, tensor in buffers.items():
             setattr(arguments, name, tensor.data_ptr())
-        arguments.stream = current_stream(self.device)
+        arguments.stream = current_stream(self.device.index)
         if error := self._entry(arguments):
             raise RuntimeError(f"CUB failed: {error.decode()}")
 

@@ -8,24 +8,16 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-from fastsort import stored
+from fastsort import files
 from fastsort.backends.cuda.plan.tuning import KNOBS, Card, Tuning
 
-_FORMAT = stored.Format("a fastsort tuning table", version=1)
+_FORMAT = files.Format("a fastsort tuning table", version=1)
 
 _overrides: dict[str, int] = {}
 revision = 0
 """Changes whenever `tuning_for` may answer differently, so that cached plans are dropped."""
-
-
-@dataclass
-class _Table:
-    card: dict[str, str]
-    tuning: dict[str, object]
-    """Checked knob by knob, as another release may have knobs of kinds unknown here."""
 
 
 def tuning_for(card: Card) -> tuple[Tuning, str]:
@@ -57,7 +49,7 @@ def override(**fields: int) -> Iterator[None]:
 
 def path_for(card: Card) -> Path:
     name = re.sub(r"[^a-z0-9]+", "-", card.name.lower()).strip("-")
-    return stored.cache_folder() / "tuning" / f"{name}-{card.multiprocessors}sm.json"
+    return files.cache_folder() / "tuning" / f"{name}-{card.multiprocessors}sm.json"
 
 
 def saved(card: Card) -> dict[str, int]:
@@ -83,20 +75,24 @@ def _load(card: Card) -> dict[str, int]:
     if not os.path.exists(path):
         return {}
     try:
-        table = _FORMAT.read(path, _Table)
-    except stored.UnreadableFile as error:
+        fields = _FORMAT.read(path)
+    except ValueError as error:
         _warn(str(error))
         return {}
-    theirs = {"name": ""} | table.card
+    theirs, tuning = fields.get("card"), fields.get("tuning")
+    if not isinstance(theirs, dict) or not isinstance(tuning, dict):
+        _warn(f"{path} lacks its card or its tuning")
+        return {}
+    theirs.setdefault("name", "")
     for name, ours in _identity(card).items():
         if theirs.get(name, ours) != ours:
             _warn(f"{path} is for another card: its {name} is {theirs[name]!r}, not {ours!r}")
             return {}
     measured = {}
     for name, knob in KNOBS.items():
-        if name not in table.tuning:
+        if name not in tuning:
             continue
-        value, allowed = table.tuning[name], sorted({Tuning._field_defaults[name], *knob.values})
+        value, allowed = tuning[name], sorted({Tuning._field_defaults[name], *knob.values})
         if type(value) is int and value in allowed:
             measured[name] = value
         else:

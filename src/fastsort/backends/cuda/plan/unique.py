@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 
-from fastsort.backends.base import narrowest_index_dtype
 from fastsort.backends.cuda.plan.sort import block_capacity, plan_sample
 from fastsort.backends.cuda.plan.structs import SamplePlan
 from fastsort.backends.cuda.plan.target import Target, bits_for, divide_up
+from fastsort.keys import narrowest_index_dtype
 
 _LEAST_TALLY_ENTRIES = 4096
 _TALLY_TILE = 4096
@@ -23,10 +24,39 @@ class TallyShape(NamedTuple):
     always_holds: bool
 
 
-def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | None:
+class ThinShape(NamedTuple):
+    sample: SamplePlan
+    least_copies: int
+    blocks: int
+
+
+class UniquePlan(NamedTuple):
+    tally: TallyShape | None
     """The table in which to count the keys, if one is worth trying."""
-    if dtype.is_floating_point:
-        return None
+    order_dtype: torch.dtype | None = None
+    """Of the positions that the sort carries, if any."""
+    group_shift: int = 0
+    """The position bits below the digit that groups an inverse's writes; 0 for no grouping."""
+    thinning: ThinShape | None = None
+    """How to look for frequent keys."""
+
+
+@lru_cache(4096)
+def plan_unique(
+    target: Target, dtype: torch.dtype, length: int, inverse: bool, index: bool
+) -> UniquePlan:
+    tally = None if dtype.is_floating_point else _tally(target, dtype, length)
+    if not inverse and not index:
+        return UniquePlan(tally)
+    order_dtype = narrowest_index_dtype(length)
+    groups = inverse and length >= target.tuning.grouped_inverse_keys and order_dtype is torch.int32
+    shift = max(bits_for(length) - 8, 0) if groups else 0
+    # Thinning loses the input's order, which first positions need.
+    thins = shift and not index and not dtype.is_floating_point
+    return UniquePlan(tally, order_dtype, shift, _thinning(target, length) if thins else None)
+
+
+def _tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | None:
     blocks = min(divide_up(length, _TALLY_TILE), 2 * target.card.multiprocessors)
     if dtype.itemsize <= 2:
         return TallyShape(1 << 8 * dtype.itemsize, blocks, True)
@@ -37,16 +67,7 @@ def plan_tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | 
     return TallyShape(min(entries, target.tuning.tally_entries), blocks, False)
 
 
-class ThinShape(NamedTuple):
-    sample: SamplePlan
-    least_copies: int
-    blocks: int
-
-
-def plan_thinning(target: Target, dtype: torch.dtype, length: int) -> ThinShape | None:
-    """How to look for frequent keys, for a `unique` with an inverse and no first positions."""
-    if dtype.is_floating_point or not inverse_group_shift(target, length):
-        return None
+def _thinning(target: Target, length: int) -> ThinShape:
     sample = plan_sample(target, length)
     least_copies = max(1, sample.size * target.tuning.thinning_percent // 100)
     blocks = min(divide_up(length, _THIN_TILE), 2 * target.card.multiprocessors)
@@ -55,10 +76,3 @@ def plan_thinning(target: Target, dtype: torch.dtype, length: int) -> ThinShape 
 
 def run_search_blocks(target: Target, length: int) -> int:
     return min(divide_up(length, _RUN_TILE), 3 * target.card.multiprocessors)
-
-
-def inverse_group_shift(target: Target, length: int) -> int:
-    """The position bits below the digit that groups an inverse's writes; 0 for no grouping."""
-    if length < target.tuning.grouped_inverse_keys or narrowest_index_dtype(length) != torch.int32:
-        return 0
-    return max(bits_for(length) - 8, 0)

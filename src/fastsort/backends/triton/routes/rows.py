@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import torch
 from torch import Tensor
 
-from fastsort.backends.base import narrowest_index_dtype
 from fastsort.backends.triton import plan
-from fastsort.backends.triton.kernels.launch import launch
 from fastsort.backends.triton.kernels.merge import merge_runs
 from fastsort.backends.triton.kernels.tiles import sort_rows
 from fastsort.backends.triton.kernels.transpose import transpose
+from fastsort.backends.triton.routes.launcher import Launcher
 from fastsort.backends.triton.routes.radix import Tiling, radix_sort
-from fastsort.keys import bits_of
+from fastsort.keys import bits_of, narrowest_index_dtype
 
 
 def sort(
+    launcher: Launcher,
     keys: Tensor,
     dim: int,
     descending: bool,
     values: Tensor | None,
     indices: Tensor | None,
-    limits: plan.Limits,
 ) -> None:
     """`Backend.sort`. The kernels take contiguous rows, so any other layout is staged."""
     if dim != keys.ndim - 1:
@@ -29,25 +27,27 @@ def sort(
         values = None if values is None else values.movedim(dim, -1)
         indices = None if indices is None else indices.movedim(dim, -1)
     if not keys.is_contiguous():
-        strided, keys = keys, keys.new_empty(keys.shape)
-        _copy(strided, keys, dim)
-    row_values, row_indices = _staged(values), _staged(indices)
+        strided, keys = keys, launcher.scratch(keys, keys.numel()).view(keys.shape)
+        _copy(launcher, strided, keys, dim)
+    row_values, row_indices = _staged(launcher, values), _staged(launcher, indices)
 
     length = keys.shape[-1]
     rows = keys.numel() // length
-    chosen = plan.plan_rows(rows, length, keys.dtype, limits)
+    chosen = plan.plan_rows(rows, length, keys.dtype, launcher.limits)
+    launcher.note(chosen.route, chosen.why)
     if chosen.route == "radix":
         tiling = Tiling(rows, -(-length // plan.TILE), length, None)
-        radix_sort(keys, tiling, descending, row_values, row_indices, limits)
+        radix_sort(launcher, keys, tiling, descending, row_values, row_indices)
     else:
-        _sort_and_merge(keys, rows, chosen, descending, row_values, row_indices)
+        _sort_and_merge(launcher, keys, rows, chosen, descending, row_values, row_indices)
 
     for staged, output in ((row_values, values), (row_indices, indices)):
         if staged is not None and output is not None and staged is not output:
-            _copy(staged, output, dim)
+            _copy(launcher, staged, output, dim)
 
 
 def _sort_and_merge(
+    launcher: Launcher,
     keys: Tensor,
     rows: int,
     chosen: plan.Plan,
@@ -57,33 +57,38 @@ def _sort_and_merge(
 ) -> None:
     length, tile, flip = keys.shape[-1], chosen.tile, -int(descending)
 
+    def spare() -> tuple[Tensor, Tensor | None]:
+        count, carried = keys.numel(), narrowest_index_dtype(length)
+        order = None if indices is None else launcher.scratch(keys, count, carried)
+        return launcher.scratch(keys, count), order
+
+    spares = [spare() for _ in chosen.ways[:2]]
+
     def targets(merges_left: int) -> tuple[Tensor | None, Tensor | None]:
-        if not merges_left:
-            return values, indices
-        carried = narrowest_index_dtype(length)
-        order = None if indices is None else keys.new_empty(keys.shape, dtype=carried)
-        return torch.empty_like(keys), order
+        return spares[(merges_left - 1) % 2] if merges_left else (values, indices)
 
     levels = max(1, (min(length, tile) - 1).bit_length())
     programs = -(-rows // (tile >> levels)) * -(-length // tile)
     source = targets(len(chosen.ways))
-    launch(
+    launcher.launch(
         sort_rows, programs, plan.warps_for(tile), plan.registers_for(tile, keys.element_size())
     )(keys, *source, rows, length, levels, flip, tile.bit_length() - 1)
     run = tile
     for done, ways in enumerate(chosen.ways, 1):
         target = targets(len(chosen.ways) - done)
-        launch(merge_runs, rows * -(-length // plan.SEARCH_BLOCK), plan.SEARCH_WARPS)(
+        launcher.launch(merge_runs, rows * -(-length // plan.SEARCH_BLOCK), plan.SEARCH_WARPS)(
             *source, *target, length, run, ways, flip, plan.SEARCH_BLOCK
         )
         source, run = target, run * ways
 
 
-def _staged(output: Tensor | None) -> Tensor | None:
-    return output if output is None or output.is_contiguous() else output.new_empty(output.shape)
+def _staged(launcher: Launcher, output: Tensor | None) -> Tensor | None:
+    if output is None or output.is_contiguous():
+        return output
+    return launcher.scratch(output, output.numel()).view(output.shape)
 
 
-def _copy(source: Tensor, target: Tensor, dim: int) -> None:
+def _copy(launcher: Launcher, source: Tensor, target: Tensor, dim: int) -> None:
     """Copy between contiguous rows and a tensor whose dimension `dim` was moved to the end."""
     source, target = bits_of(source), bits_of(target)
     outward = source.is_contiguous()
@@ -95,4 +100,4 @@ def _copy(source: Tensor, target: Tensor, dim: int) -> None:
     height, width = (inner, length) if outward else (length, inner)
     side = plan.TRANSPOSE_SIDE
     programs = original.shape[:dim].numel() * -(-height // side) * -(-width // side)
-    launch(transpose, programs, plan.STREAM_WARPS)(source, target, height, width, side)
+    launcher.launch(transpose, programs, plan.STREAM_WARPS)(source, target, height, width, side)

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
-from fastsort import eager
-from fastsort.arguments import check_same_device, check_tensor, surely
-from fastsort.entry import has_address
-from fastsort.memory import strides_like
-from fastsort.overlap import extent, overlap, overlaps_itself, ranges_meet
+from fastsort.memory import extent, overlap, overlaps_itself, ranges_meet, strides_like
+from fastsort.ops.checks import check_same_device, check_tensor, surely
+from fastsort.torch_internals import has_address, in_forward_mode, is_recorded
 
 
 def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys: Tensor) -> None:
@@ -27,29 +24,28 @@ def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys
             "functions with out=... arguments don't support automatic differentiation, but one of "
             "the arguments requires grad: leave out unset, or detach that argument"
         )
-    if forward_ad._current_level >= 0 and any(
-        forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
-        for tensor in (keys, *outputs)
-    ):
+    if in_forward_mode() and any(map(is_recorded, (keys, *outputs))):
         raise NotImplementedError("forward-mode derivatives do not support out=: leave it unset")
 
 
-def sort_to(
-    keys: Tensor, dim: int, descending: bool, values: Tensor | None, indices: Tensor | None
-) -> None:
-    """Sort into the caller's plain tensors, which may need resizing or share memory with `keys`."""
-    outputs = [output for output in (values, indices) if output is not None]
+def write_to(outputs: Sequence[Tensor], keys: Tensor, fill: Callable[..., None]) -> None:
+    """Have `fill` write the caller's plain tensors, which may need resizing or overlap `keys`."""
     for output in outputs:
-        _prepare(output, keys)
+        if output.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError(
+                "out is an inference tensor: write it in inference mode, or clone it"
+            )
+        if output.shape != keys.shape:
+            _resize(output, keys)
     _check_separate(outputs)
-    sinks = [None if output is None else _sink(output, keys) for output in (values, indices)]
+    sinks = [_sink(output, keys) for output in outputs]
     # Autograd must learn of the write, or it would use a saved tensor that has changed.
     torch.autograd.graph.increment_version(outputs)
-    eager.sort_into(keys, dim, descending, *sinks)
+    fill(*sinks)
     # Each copy is one step, so an interrupt finds the keys whole in the input or in the values.
-    for given, sink in zip((values, indices), sinks, strict=True):
-        if given is not None and sink is not None and sink is not given:
-            given.copy_(sink)
+    for output, sink in zip(outputs, sinks, strict=True):
+        if sink is not output:
+            output.copy_(sink)
 
 
 def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
@@ -62,13 +58,6 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         _check_separate(outputs)
     for output, result in zip(outputs, results, strict=True):
         output.copy_(result)
-
-
-def _prepare(output: Tensor, keys: Tensor) -> None:
-    if output.is_inference() and not torch.is_inference_mode_enabled():
-        raise RuntimeError("out is an inference tensor: write it in inference mode, or clone it")
-    if output.shape != keys.shape:
-        _resize(output, keys)
 
 
 def _check_separate(outputs: Sequence[Tensor]) -> None:
@@ -105,6 +94,6 @@ def _resize(output: Tensor, keys: Tensor) -> None:
             f"An output with one or more elements was resized since it had shape "
             f"{list(output.shape)}, which does not match the required output shape "
             f"{list(keys.shape)}. To reuse an out tensor t, call t.resize_(0) first.",
-            stacklevel=6,
+            stacklevel=5,
         )
     output.resize_(keys.shape).as_strided_(keys.shape, strides_like(keys))

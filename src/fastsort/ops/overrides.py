@@ -1,0 +1,92 @@
+"""torch's own operators, served by fastsort: under the patch, and beneath a tensor subclass."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from fastsort.backends.torch import TORCH
+from fastsort.call import Call
+from fastsort.dispatch import choose
+from fastsort.keys import KEY_DTYPES
+from fastsort.torch_internals import (
+    TORCH_CLASSES,
+    call_under_mode,
+    is_traced,
+    without_torch_function,
+)
+
+KERNELS: dict[str, Callable[..., Any]] = {}
+"""By the name of an aten operator. One returns None to leave a call, or its error, to torch."""
+CALLERS: dict[str, Callable[..., Any]] = {}
+"""The same for operators that reach those kernels from C++, where a dispatch mode cannot follow."""
+
+_HAS_NAMED_TENSORS = hasattr(Tensor, "has_names")
+
+
+class _Thread(threading.local):
+    inside = False
+    """While fastsort serves a call, its own uses of torch's sort go to the original kernels."""
+
+
+_thread = _Thread()
+
+
+def serve(
+    kernel: Callable[..., Any],
+    original: Callable[..., Any],
+    input: Tensor,
+    /,
+    *args: Any,
+    **named: Any,
+) -> Any:
+    if _thread.inside:
+        return original(input, *args, **named)
+    if "stable" in named:  # The order of ties must not depend on who serves the call.
+        named["stable"] = True
+    try:
+        _thread.inside = True
+        with without_torch_function():
+            keys = input.detach() if input.requires_grad else input
+            result = kernel(keys, *args, **named) if _is_servable(keys) else None
+        return original(input, *args, **named) if result is None else result
+    finally:
+        _thread.inside = False
+
+
+def _is_servable(input: Tensor) -> bool:
+    named = _HAS_NAMED_TENSORS and input.has_names()  # type: ignore[attr-defined]
+    return input.dtype in KEY_DTYPES and input.numel() > 1 and not named
+
+
+def run_unless_torch_would(call: Call) -> Any:
+    """None where the call would only reach the kernel that it overrides."""
+    backend = choose(call)
+    return None if backend is TORCH and call.torch_is_exact() else call.run(backend)
+
+
+def knows_only_torch(tensor: Tensor) -> bool:
+    """Whether its class intercepts operators, as DTensor does, and so cannot know fastsort's."""
+    kind = type(tensor)
+    if kind in TORCH_CLASSES:
+        return False
+    # A compiler would take torch's own kernels, so there a class that has memory gets our operator.
+    hooks = ["__torch_dispatch__", *([] if is_traced() else ["__torch_function__"])]
+    bases = [base for base in kind.__mro__ if base not in TORCH_CLASSES]
+    return any(hook in base.__dict__ for base in bases for hook in hooks)
+
+
+def call_with_our_kernels(function: Callable[..., Any], *args: Any) -> Any:
+    """Call torch's functions, and serve what reaches a kernel, as a patch for this thread would."""
+    return function(*args) if is_traced() else call_under_mode(_our_kernels, function, *args)
+
+
+def _our_kernels(operator: Any, types: Any, args: Any, named: Any) -> Any:
+    if any(kind not in TORCH_CLASSES for kind in types):
+        return NotImplemented  # The subclass first, with this mode still in force beneath it.
+    name = operator.name().removeprefix("aten::")
+    kernel = KERNELS.get(name) or CALLERS.get(name)
+    if kernel is None or types or not (args[0].is_cpu or args[0].is_cuda):
+        return operator(*args, **named)
+    return serve(kernel, operator, *args, **named)
