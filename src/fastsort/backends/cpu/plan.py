@@ -104,7 +104,7 @@ class CpuThresholds(Thresholds):
 
     def unique(self, keys: Tensor, indexed: bool) -> bool:
         count = keys.numel()
-        if count < 2 * _FEWEST_KEYS:
+        if count < _FEWEST_KEYS:
             return False
         if keys.dtype is torch.bool or _sorts_faster(keys.dtype, count, count, 1, False, indexed):
             return True
@@ -127,15 +127,20 @@ class CpuThresholds(Thresholds):
 def _sorts_faster(
     dtype: torch.dtype, count: int, length: int, step: int, descending: bool, indexed: bool
 ) -> bool:
-    levels, rows = length.bit_length(), count // length
-    if not has_vector_sort() or count * max(levels, 4) < _FEWEST_COMPARISONS:
+    # torch's cost for each row makes the shortest as slow as rows of a few hundred keys.
+    levels = 8 if length <= LONGEST_NETWORK else length.bit_length()
+    rows = count // length
+    if not has_vector_sort() or count * levels < _FEWEST_COMPARISONS:
         return False
     threads = min(torch.get_num_threads(), -(-count // shared.TORCH_GRAIN))
     integers = not dtype.is_floating_point and dtype is not torch.bool
     long_vector = rows == 1 and count >= shared.TORCH_GRAIN
     if integers and long_vector and not descending and torch_has_radix_sort():
-        return threads == 1 and dtype.itemsize >= (8 if indexed else 4)
+        if indexed:
+            return threads == 1 and dtype.itemsize == 8
+        return threads <= threads_for(count) and dtype.itemsize >= 4
     if rows == 1 or (step == rows and rows <= _INTERLEAVED_ROWS):
         return True
-    # torch shares the rows among its threads. NumPy's lead on one thread grows with their length.
-    return min(threads, rows) <= max(1, levels // 3) * threads_for(count)
+    # NumPy's lead over one of torch's threads. Each further thread of its own adds about half.
+    lead = levels / 3.5 * (1 if indexed else 2) * (1 + threads_for(count)) / 2
+    return min(threads, rows) <= max(1, lead)
