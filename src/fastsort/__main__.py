@@ -1,7 +1,5 @@
 """Run an unmodified program with torch's sort and unique routed through fastsort."""
 
-from __future__ import annotations
-
 import argparse
 import builtins
 import os

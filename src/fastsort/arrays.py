@@ -1,7 +1,5 @@
 """NumPy and CuPy arrays in, and the same kind out. Neither library is imported here."""
 
-from __future__ import annotations
-
 import math
 import sys
 from abc import ABC, abstractmethod

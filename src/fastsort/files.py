@@ -1,7 +1,5 @@
 """Stored files: versioned JSON, written without harm to what the file held."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """Keys as integers: their raw bits, their place in the order, and moving them unchanged."""
 
-from __future__ import annotations
-
 import struct
 
 import torch

@@ -4,8 +4,6 @@ At the dispatcher, the patch reaches methods, names imported earlier, other thre
 torch's C++ callers. Autograd stays torch's own, and other operators pay nothing.
 """
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Callable, Iterable

@@ -11,6 +11,7 @@ import torch
 import fastsort
 from fastsort import dispatch
 from fastsort.backends.torch import TorchBackend
+from kernels.rig import emulated
 from support import make_keys, run_python
 
 pytestmark = pytest.mark.usefixtures("usual_cpu")
@@ -186,3 +187,39 @@ def test_auto_is_silent_where_nothing_is_amiss(machine):
         warnings.simplefilter("error")
         assert dispatch._preferred(GPU).name == "cuda"
         assert dispatch._preferred(torch.device("mps")).name == "torch"
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_explain_lists_the_launches_that_the_call_makes(name):
+    function = getattr(fastsort, name)
+    args, kwargs = CALLS[name](KEYS[:20].mul(9).int())
+    with emulated("_emulator_checked") as rig:
+        listed = fastsort.explain(function, *args, **kwargs).route.kernels
+        made = rig.launches(function, *args, **kwargs)
+    assert listed
+    assert [line.partition(":")[0] for line in listed] == [each["name"] for each in made]
+
+
+class Hooked(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, *args, **kwargs):
+        return super().__torch_function__(*args, **kwargs)
+
+
+@pytest.mark.parametrize("function", [fastsort.sort, fastsort.msort, fastsort.unique])
+def test_explain_runs_nothing_for_any_kind_of_input(served, function):
+    kinds = (KEYS.numpy(), torch.nn.Parameter(KEYS), KEYS.as_subclass(Hooked), KEYS._neg_view())
+    found = [fastsort.explain(function, keys).backend for keys in kinds]
+    torch.vmap(lambda keys: found.append(fastsort.explain(function, keys).backend) or keys)(
+        KEYS[None]
+    )
+    assert found == ["numpy"] * 5
+    assert not served
+    function(KEYS)
+    assert served["numpy"]
+
+
+def test_explain_raises_as_the_call_would():
+    with pytest.raises(IndexError, match="out of range"):
+        fastsort.explain(fastsort.sort, KEYS, 1)
+    assert fastsort.sort(KEYS[:1]).indices.tolist() == [0]

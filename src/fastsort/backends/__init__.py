@@ -1,1 +1,1 @@
-"""The backends. Each supplies the primitives of `base.Backend`."""
+"""The backends. Each supplies the primitives of `base.Backend`, with its own plan."""

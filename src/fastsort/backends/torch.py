@@ -1,7 +1,5 @@
 """torch's own sort, held to fastsort's order. It serves any device."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Compiles every contender at once before the timing starts, where one by one takes minutes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress

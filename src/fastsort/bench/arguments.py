@@ -1,7 +1,5 @@
 """Types for command-line values. Each failure says what would have worked."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """Where one workload's time goes, kernel by kernel."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """The commands. Each exits with 0, with 1 on a wrong result or a regression, or 2 on bad usage."""
 
-from __future__ import annotations
-
 import math
 import os
 import warnings

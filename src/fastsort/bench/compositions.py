@@ -1,7 +1,5 @@
 """The shortest correct recipes for what a peer lacks, on torch, CuPy and NumPy arrays alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any

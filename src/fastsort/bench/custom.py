@@ -1,7 +1,5 @@
 """Workloads outside the suite: any shape and dtype, or the user's own keys."""
 
-from __future__ import annotations
-
 import functools
 import pickle
 import warnings

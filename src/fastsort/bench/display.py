@@ -1,7 +1,5 @@
 """Tables for a terminal. Cells are always plain text, never markup."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The phases of the distributed sort, timed under torchrun."""
 
-from __future__ import annotations
-
 import os
 import time
 from argparse import ArgumentParser, Namespace

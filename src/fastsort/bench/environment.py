@@ -1,7 +1,5 @@
 """What a timing depends on besides the code under test."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import platform

@@ -1,7 +1,5 @@
 """How the benchmark reports trouble: in one line."""
 
-from __future__ import annotations
-
 
 class UsageError(Exception):
     """A flag or a file that the user must mend. The command prints it and exits with 2."""

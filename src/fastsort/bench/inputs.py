@@ -1,7 +1,5 @@
 """Random inputs, made on the generator's device so that none crosses the bus."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

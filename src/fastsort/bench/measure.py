@@ -1,7 +1,5 @@
 """Times one workload for every contender. Runs in the measuring process."""
 
-from __future__ import annotations
-
 import gc
 import os
 import statistics

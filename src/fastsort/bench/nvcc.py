@@ -1,7 +1,5 @@
 """Compiles the programs in benchmarks/, which are no part of the library."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """The right answers, worked out on the input's device with none of fastsort's code."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -1,7 +1,5 @@
 """A benchmark's results, and their versioned JSON form."""
 
-from __future__ import annotations
-
 import json
 import statistics
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """Runs workloads one after another, and carries on past whatever fails."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter

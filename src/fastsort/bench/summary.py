@@ -1,7 +1,5 @@
 """A report in a few sentences."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from statistics import geometric_mean, median
 

@@ -1,7 +1,5 @@
 """A report as tables."""
 
-from __future__ import annotations
-
 from fastsort.bench import summary
 from fastsort.bench.display import Table, duration, figure, say, show
 from fastsort.bench.results import FASTSORT, TORCH, Report, Row, Timing

@@ -1,7 +1,5 @@
 """One workload's inputs and right answer, and the check that comes before any timing."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

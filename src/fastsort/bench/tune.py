@@ -1,7 +1,5 @@
 """Times each knob's values on this card, and saves the winners for the plan."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -4,8 +4,6 @@ A faulting kernel spoils its process's CUDA context, and a stuck one never retur
 driven from a child process, which is replaced after any error, and the run goes on.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import signal

@@ -1,7 +1,5 @@
 """The first collective of a call, after which every rank goes on or every rank raises."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 

@@ -1,7 +1,5 @@
 """The distributed unique. Each rank drops its own repeats first, so they never travel."""
 
-from __future__ import annotations
-
 import torch.distributed as dist
 from torch import Tensor
 

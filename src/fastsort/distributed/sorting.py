@@ -1,7 +1,5 @@
 """The distributed sort: sort locally, agree on splitters, exchange, finish locally."""
 
-from __future__ import annotations
-
 from itertools import accumulate
 from typing import Any, NamedTuple
 

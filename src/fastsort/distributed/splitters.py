@@ -4,8 +4,6 @@ The key at each boundary is found a byte at a time, from the top, by counting th
 candidates. Only counts travel, and the rounds depend on the dtype alone.
 """
 
-from __future__ import annotations
-
 from itertools import accumulate
 
 import torch

@@ -1,7 +1,5 @@
 """The checks that the public functions share. Errors have torch's types."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

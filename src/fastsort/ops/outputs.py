@@ -1,7 +1,5 @@
 """The `out=` argument, with torch's rules."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 

@@ -3,8 +3,6 @@
 Keys are the rows of a matrix, least significant first, as for `numpy.lexsort`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

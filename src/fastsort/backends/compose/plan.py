@@ -1,7 +1,5 @@
 """The thresholds of the compositions that every backend shares."""
 
-from __future__ import annotations
-
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 

@@ -3,8 +3,6 @@
 Each route reduces a row to one integer code, finds the runs of the codes, and gathers the rows.
 """
 
-from __future__ import annotations
-
 from functools import reduce
 
 import torch

@@ -1,7 +1,5 @@
 """Runs of equal neighbours, from torch's operators."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """Tensors seen as NumPy arrays."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 from typing import Any, TypeAlias

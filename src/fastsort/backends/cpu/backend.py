@@ -1,7 +1,5 @@
 """The backend's primitives, from tensors to arrays and back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

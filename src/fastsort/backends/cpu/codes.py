@@ -1,7 +1,5 @@
 """A key's bits to its code: a signed integer of the same width that orders as the key does."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

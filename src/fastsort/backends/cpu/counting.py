@@ -1,7 +1,5 @@
 """The distinct integers of a narrow range, with no sort."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

@@ -1,7 +1,5 @@
 """Several keys in few words. torch's operators would each make all its threads meet."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

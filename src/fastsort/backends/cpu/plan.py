@@ -1,7 +1,5 @@
 """When the numpy backend beats torch, and how it divides its work. Timed on an AVX2 core."""
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sorting the rows of an array of any rank and strides, a cacheful at a time."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import TypeAlias
 

@@ -1,7 +1,5 @@
 """The outputs of `unique`, from the runs of equal neighbours."""
 
-from __future__ import annotations
-
 from itertools import accumulate
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The distinct rows of a matrix of few or wide rows, read no further than tells them apart."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

@@ -1,7 +1,5 @@
 """Sharing work among threads, which NumPy lets run side by side by releasing the GIL."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress

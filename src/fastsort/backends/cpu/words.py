@@ -3,8 +3,6 @@
 A word holds a code above the key's position. Words are distinct, so every sort of them is stable.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import NamedTuple
 

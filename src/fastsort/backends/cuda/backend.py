@@ -1,7 +1,5 @@
 """The primitives, on whatever runs the kernels."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy

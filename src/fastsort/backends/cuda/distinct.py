@@ -1,7 +1,5 @@
 """The unique family: count or sort the keys, then write every output from their runs."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

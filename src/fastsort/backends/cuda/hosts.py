@@ -1,7 +1,5 @@
 """What runs the kernels: a GPU, or the emulator."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import torch

@@ -1,7 +1,5 @@
 """The inverse of a large `unique`: its writes are grouped, and frequent keys skip the sort."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """Sorts that carry values along, and sorts by several keys."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

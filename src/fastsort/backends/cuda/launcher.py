@@ -1,7 +1,5 @@
 """Where one call's kernels go, and where its memory comes from."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

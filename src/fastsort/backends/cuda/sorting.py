@@ -1,7 +1,5 @@
 """Sorts of rows, of ragged segments and of keys with a payload."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The backend itself. It imports Triton only once it is asked to run."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType

@@ -1,7 +1,5 @@
 """The tile shapes and route thresholds of the Triton backend. All are reasoned, not timed."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import ceil
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """CuPy on a GPU and NumPy on a CPU, which share their recipes."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType

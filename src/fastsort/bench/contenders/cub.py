@@ -1,7 +1,5 @@
 """CUB at its best: typed keys, 32-bit indices widened afterwards, workspace allocated ahead."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field

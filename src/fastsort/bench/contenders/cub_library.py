@@ -1,7 +1,5 @@
 """Builds benchmarks/cub/peer.cu, one algorithm and key type at a time, and calls it."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 from collections.abc import Callable

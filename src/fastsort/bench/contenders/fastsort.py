@@ -1,7 +1,5 @@
 """fastsort, through its public functions."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager

@@ -1,7 +1,5 @@
 """torch's own functions, or the shortest correct recipe where it has none."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """From shapes and strides to the two-level row layout that the kernels address."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

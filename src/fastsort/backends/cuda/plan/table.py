@@ -1,7 +1,5 @@
 """Which tuning applies to a card: the defaults, or what `python -m fastsort.bench tune` saved."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """The route and launch shapes of the unique family."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import NamedTuple
 

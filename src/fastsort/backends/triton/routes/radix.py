@@ -1,7 +1,5 @@
 """The launches of a radix sort: a survey of the keys, then count, scan and scatter per digit."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

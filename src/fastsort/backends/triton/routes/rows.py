@@ -1,7 +1,5 @@
 """Sorting along a dimension."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 from fastsort.backends.triton import plan

@@ -1,7 +1,5 @@
 """Finding runs of equal neighbours."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

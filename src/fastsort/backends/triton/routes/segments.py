@@ -1,7 +1,5 @@
 """Sorting ragged segments. The host knows only how many keys and segments there are."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 
