@@ -23,7 +23,8 @@ import fastsort
 from fastsort.bench import environment, inputs
 from fastsort.keys import bits_of
 
-FLOOR = 0.9
+SLACK, SLACK_SECONDS = 1.15, 30e-6
+"""A case is slow if it takes longer than torch's time, times the first, plus the second."""
 FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000
 KEYS_IN_TURN = 200_000
 MOST_ROWS = 20_000
@@ -73,6 +74,10 @@ class Result(NamedTuple):
     seconds: float
     backend: str
     case: Case
+
+    @property
+    def is_slow(self) -> bool:
+        return self.seconds > SLACK * self.speedup * self.seconds + SLACK_SECONDS
 
     def __str__(self) -> str:
         return f"{self.speedup:6.2f}x {self.seconds * 1e3:8.2f} ms  {self.backend:5}  {self.case}"
@@ -184,7 +189,7 @@ def measure_all(cases: Iterable[Case]) -> list[Result]:
         if case.torch_has_an_answer:
             result = measure(case, 0.02)
             # A longer look tells a slow case from an unlucky one.
-            result = measure(case, 0.3) if result.speedup < FLOOR else result
+            result = measure(case, 0.3) if result.is_slow else result
             results.append(result._replace(case=case._replace(inputs=[case.inputs[0].to("meta")])))
     return results
 
@@ -205,14 +210,9 @@ def print_headlines(generator: torch.Generator) -> None:
 def print_worst(title: str, results: list[Result]) -> None:
     results = sorted(results, key=lambda result: result.speedup)
     mean = statistics.geometric_mean(result.speedup for result in results)
-    below = [result for result in results if result.speedup < FLOOR]
-    print(
-        f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {len(below)} below {FLOOR}x"
-    )
-    if below:
-        lost = max(result.seconds * (1 - result.speedup) for result in below)
-        print(f"Those take at most {lost * 1e6:.0f} us longer than torch.")
-    print(*results[: min(12, max(4, len(below)))], sep="\n")
+    slow = [result for result in results if result.is_slow]
+    print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {len(slow)} slow")
+    print(*(slow[:12] or results[:4]), sep="\n")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Every private torch name that fastsort uses. Look here first after an upgrade of torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -66,7 +66,7 @@ def is_traced() -> bool:
     return _len_torch_dispatch_stack() > 0 or _python_dispatch._is_in_torch_dispatch_mode
 
 
-def is_plain(*tensors: Tensor) -> bool:
+def is_plain(tensors: Sequence[Tensor]) -> bool:
     """Whether a call on these tensors may skip torch's dispatcher, which costs microseconds."""
     if is_traced() or _are_functorch_transforms_active() or forward_ad._current_level >= 0:
         return False
@@ -85,7 +85,7 @@ def has_address(tensor: Tensor) -> bool:
 
 def current_stream(device_index: int | None) -> int | None:
     """The handle, or None while another device is current. The public calls take microseconds."""
-    if device_index != _torch._C._cuda_getDevice():
+    if device_index != torch._C._cuda_getDevice():
         return None
     stream: int = _torch._C._cuda_getCurrentRawStream(device_index)
     return stream

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 import fastsort
 from fastsort.backends import torch as torch_backend
 from fastsort.ops import operator
-from fastsort.ops.sort import ARGSORT
+from fastsort.ops.sort import Sort
 from support import assert_same, make_keys
 
 LENGTH = 6000
@@ -58,7 +58,7 @@ def test_the_compositions_never_read_a_result(monkeypatch, name):
     # A meta tensor takes a GPU's routes, and has no numbers to read: any wait raises.
     keys = make_keys("narrow", LENGTH, torch.float32)
     expected = on_the_cpu(NEVER_WAIT[name], keys)
-    monkeypatch.setattr(operator, "is_plain", lambda *tensors: True)
+    monkeypatch.setattr(operator, "is_plain", lambda tensors: True)
     actual = tree_leaves(NEVER_WAIT[name](keys.to("meta")))
     assert [(t.shape, t.dtype) for t in actual] == [(t.shape, t.dtype) for t in expected]
 
@@ -74,7 +74,7 @@ def test_the_torch_backends_route_for_a_gpu_gives_the_same_bits(monkeypatch, nam
 def test_the_torch_backend_refuses_a_row_that_torch_cannot_sort():
     keys = torch.empty(2**31, device="meta")
     with pytest.raises(RuntimeError, match="cuda backend"):
-        ARGSORT.directly(keys, 0, False, torch.int64)
+        operator.serve(Sort(keys, 0, False, torch.int64, values=False))
 
 
 @pytest.mark.parametrize("name", NEVER_WAIT)

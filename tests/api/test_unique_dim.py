@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import fastsort
 from fastsort.backends.compose.plan import ALL_PAIRS_ROWS, FEW_KEYS
-from fastsort.ops.unique import UNIQUE
+from fastsort.ops.operator import serve
+from fastsort.ops.unique import Unique
 from support import DTYPES, KINDS, assert_same, bits, check_unique, make_keys, name_of, take
 
 
@@ -104,4 +105,4 @@ def test_slices_are_contiguous_off_the_cpu():
     """torch's CUDA kernel gathers them with index_select. Meta tensors stand in for a GPU's."""
     edges = torch.empty(2, 9, dtype=torch.int64, device="meta")
     assert fastsort.unique(edges, dim=1, size=5)[0].stride() == (5, 1)
-    assert UNIQUE.directly(edges, True, 1, False, False, False, 5)[0].stride() == (5, 1)
+    assert serve(Unique(edges, True, 1, False, False, False, 5))[0].stride() == (5, 1)

@@ -36,7 +36,7 @@ def sort_by_key(keys: Tensor, *values: Tensor, descending: bool = False) -> tupl
     if torch.compiler.is_compiling():  # Derivatives and vmap bypass the kernel that checks this.
         for value in values:
             assert_while_tracing(value.shape[0] == keys.shape[0])
-    return tuple(SORT_BY_KEY((keys, *values), keys, list(values), descending))
+    return tuple(SORT_BY_KEY.run((keys, *values), (keys, list(values), descending)))
 
 
 def _check_rows(keys: Tensor, values: Sequence[Tensor], descending: bool) -> None:

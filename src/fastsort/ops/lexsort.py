@@ -47,7 +47,7 @@ def lexsort(keys: Tensor | Sequence[Tensor], descending: bool | Sequence[bool] =
     flags = [int(checks.as_flag(flag, "descending")) for flag in given]
     _check_counts(keys, flags, shared=given is not descending)
     tensors = [key.detach() if key.requires_grad else key for key in keys]
-    order: Tensor = LEXSORT(tensors, tensors, flags)
+    order: Tensor = LEXSORT.run(tensors, (tensors, flags))
     return order
 
 

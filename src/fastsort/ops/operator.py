@@ -60,7 +60,7 @@ class Operator:
         def kernel(*args: Any, backend: str | None = None) -> Any:
             check(*args)
             with nullcontext() if backend is None else use_backend(backend):
-                return self.directly(*map(_detached, args))
+                return serve(call(*map(_detached, args)))
 
         def autograd_kernel(*args: Any, **named: Any) -> Any:
             # The ONNX exporter traces an exported program again, which is the chance to lower it.
@@ -77,12 +77,12 @@ class Operator:
         torch.library.register_fake(name, lambda *args, backend=None: fake(*args), lib=_LIBRARY)
         torch.library.register_vmap(name, partial(vmap, self.op), lib=_LIBRARY)
 
-    def __call__(self, tensors: Sequence[Tensor], *args: Any) -> Any:
+    def run(self, tensors: Sequence[Tensor], args: tuple[Any, ...]) -> Any:
         """`tensors` are those among `args`. Unless they are plain, go through the dispatcher."""
-        if is_plain(*tensors):
-            return self.directly(*args)
+        if is_plain(tensors):
+            return serve(self.call(*args))
         if is_intercepting():
-            return self.directly(*map(_detached, args))
+            return serve(self.call(*map(_detached, args)))
         if is_exporting_onnx():
             result = self.torch_form(*args)
         elif any(knows_only_torch(tensor) for tensor in tensors):
@@ -94,11 +94,12 @@ class Operator:
         backend = compiled_choice()
         return self.op(*args, **({} if backend is None else {"backend": backend}))
 
-    def directly(self, *args: Any) -> Any:
-        call = self.call(*args)
-        if _intercepting.get():
-            raise _Intercepted(call)
-        return call.run(choose(call))
+
+def serve(call: Call) -> Any:
+    """Run a call whose tensors hold real memory."""
+    if _intercepting.get():
+        raise _Intercepted(call)
+    return call.run(choose(call))
 
 
 def intercept(enter: Callable[[], object]) -> Call:

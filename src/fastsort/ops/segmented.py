@@ -34,7 +34,7 @@ def segmented_sort(input: Tensor, offsets: Tensor, descending: bool = False) -> 
         raise TypeError(f"offsets must be int32 or int64, not {offsets.dtype}")
     descending = checks.as_flag(descending, "descending")
     _check_count(input, offsets, descending)
-    return SortResult(SEGMENTED_SORT((input, offsets), input, offsets, descending))
+    return SortResult(SEGMENTED_SORT.run((input, offsets), (input, offsets, descending)))
 
 
 def _check_count(input: Tensor, offsets: Tensor, descending: bool) -> None:

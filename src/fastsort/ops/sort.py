@@ -18,7 +18,7 @@ from fastsort.keys import bits_of, normalized
 from fastsort.ops import overrides
 from fastsort.ops.checks import as_dim, as_flag, check_keys, surely
 from fastsort.ops.entry import public
-from fastsort.ops.operator import Operator, is_exporting_onnx, is_intercepting
+from fastsort.ops.operator import Operator, is_exporting_onnx, is_intercepting, serve
 from fastsort.ops.outputs import check_outputs, copy_to, write_to
 from fastsort.torch_internals import below_autograd, is_plain, is_recorded, record
 
@@ -41,14 +41,14 @@ def sort(
     if out is None:
         if input.requires_grad and _needs_only_backward(input):
             return SortResult(_sort_for_backward(input, dim, descending, index_dtype))
-        return SortResult(SORT((input,), input, dim, descending, index_dtype))
+        return SortResult(SORT.run((input,), (input, dim, descending, index_dtype)))
     if not isinstance(out, (tuple, list)) or len(out) != 2:
         raise TypeError("out must be a tuple of two tensors: (values, indices)")
     check_outputs(out, (input.dtype, index_dtype), input)
-    if is_plain(input, *out):
+    if is_plain((input, *out)):
         write_to(out, input, Sort(input, dim, descending, index_dtype).fill)
     else:
-        copy_to(out, SORT((input,), input, dim, descending, index_dtype))
+        copy_to(out, SORT.run((input,), (input, dim, descending, index_dtype)))
     result: SortResult = torch.return_types.sort_out(out)  # type: ignore[attr-defined]
     return result
 
@@ -67,13 +67,13 @@ def argsort(
     dim, descending = _check(input, dim, descending, stable, index_dtype)
     keys = input.detach() if input.requires_grad else input
     if out is None:
-        indices: Tensor = ARGSORT((keys,), keys, dim, descending, index_dtype)
+        indices: Tensor = ARGSORT.run((keys,), (keys, dim, descending, index_dtype))
         return indices
     check_outputs((out,), (index_dtype,), keys)
-    if is_plain(keys, out):
+    if is_plain((keys, out)):
         write_to((out,), keys, partial(Sort(keys, dim, descending, index_dtype).fill, None))
     else:
-        copy_to((out,), (ARGSORT((keys,), keys, dim, descending, index_dtype),))
+        copy_to((out,), (ARGSORT.run((keys,), (keys, dim, descending, index_dtype)),))
     return out
 
 
@@ -83,7 +83,8 @@ def sort_values(input: Tensor, dim: int = -1, descending: bool = False) -> Tenso
     dim, descending = _check(input, dim, descending)
     if input.requires_grad and _needs_only_backward(input):
         return cast(Tensor, _sort_for_backward(input, dim, descending, torch.int64)[0])
-    return cast(Tensor, SORT_VALUES((input,), input, dim, descending))
+    values: Tensor = SORT_VALUES.run((input,), (input, dim, descending))
+    return values
 
 
 @public
@@ -92,7 +93,7 @@ def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     check_keys(input)
     if out is not None:
         check_outputs((out,), (input.dtype,), input)
-        if is_plain(input, out):
+        if is_plain((input, out)):
             write_to((out,), input, Sort(input, 0, False).fill)
         else:
             copy_to((out,), (msort(input),))
@@ -112,8 +113,9 @@ def _check(
 ) -> tuple[int, bool]:
     """Returns `dim` counted from the front, and `descending` as a bool."""
     check_keys(input)
-    dim = as_dim(dim, input.ndim)
-    # Testing for the usual values first saves three calls on the hot path.
+    # Testing for the usual values first saves four calls on the hot path.
+    ndim = input.ndim
+    dim = dim % ndim if type(dim) is int and -ndim <= dim < ndim else as_dim(dim, ndim)
     if type(descending) is not bool:
         descending = as_flag(descending, "descending")
     if type(stable) is not bool and stable is not None:
@@ -206,11 +208,11 @@ class Permuted(torch_internals.SingleLevelFunction):
 def _needs_only_backward(keys: Tensor) -> bool:
     """Eager training is common enough to skip the dispatcher too."""
     ordinary = type(keys) in (Tensor, torch.nn.Parameter)
-    return ordinary and torch.is_grad_enabled() and is_plain(keys.detach())
+    return ordinary and torch.is_grad_enabled() and is_plain((keys.detach(),))
 
 
 def _sort_for_backward(keys: Tensor, dim: int, *options: Any) -> Any:
-    run = partial(SORT.directly, keys.detach(), dim, *options)
+    run = partial(serve, Sort(keys.detach(), dim, *options))
     return Permuted.apply(keys, dim, run)  # type: ignore[attr-defined]
 
 
@@ -260,7 +262,7 @@ SORT = Operator(
 )
 ARGSORT = Operator(
     f"argsort({_ARGUMENTS}, ScalarType index_dtype) -> Tensor",
-    partial(Sort, values=False),
+    lambda keys, dim, descending, index_dtype: Sort(keys, dim, descending, index_dtype, False),
     fake=lambda keys, dim, descending, index_dtype: torch.empty_like(keys, dtype=index_dtype),
     vmap=_vmap,
     check=_check_indices,

@@ -90,11 +90,12 @@ def _unique(
             raise TypeError(f"fill_value must be a real number, not {type(fill_value).__name__}")
         fill_value = int(fill_value) if isinstance(fill_value, Integral) else float(fill_value)
     arguments = (input, consecutive, dim, inverse, counts, index)
-    _check_sizes(*arguments, size)
+    if dim is not None or size is not None:
+        _check_sizes(*arguments, size)
     if size is None:
-        outputs = UNIQUE((input,), *arguments)
+        outputs = UNIQUE.run((input,), arguments)
     else:
-        outputs = UNIQUE_SIZED((input,), *arguments, size, fill_value)
+        outputs = UNIQUE_SIZED.run((input,), (*arguments, size, fill_value))
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 

@@ -106,7 +106,7 @@ class CpuThresholds(Thresholds):
             return False
         if keys.dtype is torch.bool or _sorts_faster(keys.dtype, count, count, 1, False, indexed):
             return True
-        if keys.is_floating_point() or not is_plain(keys):
+        if keys.is_floating_point() or not is_plain((keys,)):
             return False
         low, high = bits_of(keys).aminmax()
         return int(high) - int(low) < counting_bins(count)

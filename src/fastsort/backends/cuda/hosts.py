@@ -49,16 +49,19 @@ class CudaBackend(KernelBackend):
         return card
 
     def launcher(self, device: torch.device) -> Launcher | None:
-        if (stream := current_stream(device.index)) is None:
+        index = device.index  # An int is a cheaper key.
+        if (stream := current_stream(index)) is None:
             return None
-        return self._launcher(device, stream, caller.allocator, table.revision)
+        return self._launcher(index, stream, caller.allocator, table.revision)
 
     def _new_launcher(
-        self, device: torch.device, stream: int, allocator: Allocator | None, revision: int
+        self, index: int, stream: int, allocator: Allocator | None, revision: int
     ) -> Launcher:
         """Threads share it: it holds no state of a call."""
-        queue = self.kernels.Queue(device.index, stream)
-        return Launcher(self.target(device), queue, allocator or allocate_on_gpu)
+        queue = self.kernels.Queue(index, stream)
+        return Launcher(
+            self.target(torch.device("cuda", index)), queue, allocator or allocate_on_gpu
+        )
 
 
 class EmulatorBackend(KernelBackend):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Sorted
-from fastsort.backends.cuda.launcher import Gate, Launcher, width_of
+from fastsort.backends.cuda.launcher import Gate, Launcher
 from fastsort.backends.cuda.plan.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.backends.cuda.plan.sort import REASONS, Problem, plan_sort, planned_size
 from fastsort.backends.cuda.plan.structs import KeyType, SortPlan, TransposePlan, key_type
@@ -78,6 +78,7 @@ def _prepare_vector(
 @dataclass(slots=True)
 class _RowSort:
     shape: Sizes
+    sink_strides: Sizes
     dim: int
     descending: bool
     sort: PreparedSort | None = None
@@ -105,11 +106,14 @@ def _prepare_rows(
     shape: Sizes,
     dim: int,
     source_strides: Sizes,
-    sink_strides: Sizes,
+    sink_strides: Sizes | None,
     writes_keys: bool,
-    index_bytes: int,
+    index_dtype: torch.dtype | None,
 ) -> _RowSort:
-    call = (tuple(shape), dim, descending)
+    """Without `sink_strides`, the outputs have the source's."""
+    sink_strides = sink_strides or source_strides
+    index_bytes = index_dtype.itemsize if index_dtype else 0
+    call = (tuple(shape), sink_strides, dim, descending)
     if sink_strides == (1,):
         details = (planned_size(shape[0]), source_strides[0], writes_keys, index_bytes)
         return _RowSort(*call, _prepare_vector(target, dtype, descending, *details))
@@ -137,22 +141,13 @@ def sort_to_new(
     index_dtype: torch.dtype | None,
 ) -> Sorted:
     """`Backend.sort_to_new`."""
-    dtype, strides = keys.dtype, keys.stride()
-    sink_strides = strides if keys.is_contiguous() else strides_like(keys)
-    index_bytes = index_dtype.itemsize if index_dtype else 0
+    dtype, target, allocate = keys.dtype, launcher.target, launcher.allocate
+    sink = None if keys.is_contiguous() else strides_like(keys)
     rows = _prepare_rows(
-        launcher.target,
-        dtype,
-        descending,
-        keys.shape,
-        dim,
-        strides,
-        sink_strides,
-        values,
-        index_bytes,
+        target, dtype, descending, keys.shape, dim, keys.stride(), sink, values, index_dtype
     )
-    new_values = launcher.allocate(rows.shape, sink_strides, dtype) if values else None
-    indices = launcher.allocate(rows.shape, sink_strides, index_dtype) if index_dtype else None
+    new_values = allocate(rows.shape, rows.sink_strides, dtype) if values else None
+    indices = allocate(rows.shape, rows.sink_strides, index_dtype) if index_dtype else None
     rows.run(launcher, keys, new_values, indices)
     return new_values, indices
 
@@ -172,7 +167,7 @@ def sort_rows(
     if indices is not None and indices.stride() != strides:
         _sort_through_copies(launcher, keys, dim, descending, values, indices)
         return
-    outputs = (strides, values is not None, width_of(indices))
+    outputs = (strides, values is not None, None if indices is None else indices.dtype)
     rows = _prepare_rows(
         launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *outputs
     )
