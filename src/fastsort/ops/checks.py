@@ -13,7 +13,8 @@ _KEY_DTYPES = frozenset(KEY_DTYPES)
 
 
 def check_keys(keys: Tensor, name: str = "input") -> None:
-    check_tensor(keys, name)
+    if type(keys) is not Tensor or keys.layout is not torch.strided or keys.is_nested:
+        check_tensor(keys, name)  # Not called for the usual keys, as this is the hot path.
     if keys.dtype not in _KEY_DTYPES:
         raise NotImplementedError(
             f"{name} has dtype {keys.dtype}, which cannot be sorted: convert it to bool, an "
