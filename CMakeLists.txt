@@ -21,7 +21,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11
   OUTPUT_VARIABLE pybind11_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(pybind11 CONFIG REQUIRED)
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/*.cu)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS csrc/*.cu)
 list(FILTER kernel_sources EXCLUDE REGEX "/runtime\\.cu$")
 
 if(FASTSORT_CUDA)

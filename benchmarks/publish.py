@@ -46,7 +46,8 @@ def traffic(key: int) -> dict[str, list[tuple[str, int]]]:
             (count, key),
             *((sweep, moved) for moved in (first, *[middle] * (key - 2), last)),
         ],
-        "fastsort, buckets": [(count, key), (sweep, first), (sweep, middle), (finish, last)],
+        # The first level stores 16 bits of each index.
+        "fastsort, buckets": [(sweep, first - 2), (sweep, middle - 2), (finish, last)],
         "floor": [(floor, 2 * key + 8)],
     }
 

@@ -8,10 +8,18 @@
 
 namespace fastsort {
 
-Footprint sweep_footprint(int key_bytes, int payload_bytes, u32 threads, u32 cells);
+Footprint sweep_footprint(int key_bytes, int payload_bytes, u32 threads);
 Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads);
-Footprint bucket_count_footprint(int key_bytes, u32 threads, u32 cells, int bucket_bits);
 u32 row_tile_keys();
+
+namespace buckets {
+constexpr u32 kMostBuckets = 767;  // Of one segment.
+constexpr u32 kCellsPerBucket = 16;
+constexpr u32 kMostCells = 4096;
+
+Footprint choose_footprint(int key_bytes, u32 most_buckets, u32 threads);
+Footprint finish_footprint(EntryType type);
+}  // namespace buckets
 
 // No output shares memory with an input.
 struct SortArrays {

@@ -10,17 +10,18 @@
 #include "emulator_bindings.h"
 #endif
 
-// Python passes each struct as a tuple with this many fields; fastsort.plan.cuda.structs names
+// Python passes each struct as a tuple with this many fields; backends/cuda/plan/structs.py names
 // most.
 FS_FROM_TUPLE(KeyType, bytes, infinity, flip)
 FS_FROM_TUPLE(Layout, inner, outer_stride, inner_stride, step, group_bits)
 FS_FROM_TUPLE(Grid, blocks, threads)
-FS_FROM_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, match_bits, low_bit)
-FS_FROM_TUPLE(BlockPlan, grid, refine_above, radix_above)
+FS_FROM_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, low_bit)
 FS_FROM_TUPLE(NetworkPlan, blocks, width_bits)
 FS_FROM_TUPLE(SamplePlan, size, slots)
-FS_FROM_TUPLE(BucketPlan, bucket_bits, cells, sample, pivot_hits, plain_passes, count_grid,
-              oversize_budget, oversized_buckets, sweep_grid)
+FS_FROM_TUPLE(EntryType, key_bytes, has_index, value_bytes)
+FS_FROM_TUPLE(LevelPlan, bucket_keys, most_buckets, most_cells, group_buckets, sample_stride,
+              choose_threads)
+FS_FROM_TUPLE(BucketPlan, entry, plain_passes, streaming_blocks, first, middle, last)
 FS_FROM_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
               written_payload_bytes, rows, length, offset_bytes, source, sink, network, small_block,
               block, sweep, buckets)
@@ -85,11 +86,15 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("probe_device", probe, unlocked);
   module.def("sweep_footprint", as_pair(sweep_footprint));
   module.def("block_footprint", as_pair(block_footprint));
-  module.def("bucket_count_footprint", as_pair(bucket_count_footprint));
+  module.def("choose_footprint", as_pair(buckets::choose_footprint));
+  module.def("finish_footprint", as_pair(buckets::finish_footprint));
   module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
   module.attr("ROW_TILE_KEYS") = row_tile_keys();
+  module.attr("MOST_BUCKETS") = buckets::kMostBuckets;
+  module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
+  module.attr("MOST_CELLS") = buckets::kMostCells;
   module.attr("MAX_COLUMNS") = kMaxColumns;
 
   py::class_<Sorter>(module, "Sorter", py::module_local())

@@ -15,6 +15,11 @@ constexpr u32 kMaxThreads = 1024;
 template <class Stored>
 using WordFor = std::conditional_t<sizeof(Stored) == 8, u64, u32>;
 
+// One 16-byte access.
+struct alignas(16) Quad {
+  u32 words[4];
+};
+
 template <class T>
 FS_HOST_DEVICE T* as(Address address) {
   return reinterpret_cast<T*>(address);
@@ -32,6 +37,22 @@ template <class T>
 FS_HOST_DEVICE constexpr T divide_up(T count, T size) {
   return (count + size - 1) / size;
 }
+
+// Divides numbers below 2^31 by a multiplication.
+struct Divisor {
+  u32 value;
+  u32 multiplier;
+  u32 shift;
+
+  static Divisor of(u32 value) {
+    u32 shift = 0;
+    while (u64(1) << shift < value) ++shift;
+    return {value, u32(divide_up(u64(1) << (31 + shift), u64(value))), shift};
+  }
+
+  FS_DEVICE u32 floor(u32 number) const { return multiply_high(2 * number, multiplier) >> shift; }
+  FS_DEVICE u32 ceiling(u32 number) const { return floor(number + value - 1); }
+};
 
 // The place of the lowest bit that is set.
 template <class Word>
@@ -101,39 +122,43 @@ FS_DEVICE void store_integer(void* array, int bytes, i64 index, Word value) {
 }
 
 // A kernel's shared memory is a struct of pointers whose constructor takes each array from an
-// arena. The host runs the same constructor over SharedSizer, so size and layout cannot disagree.
-struct SharedSizer {
-  u32 used = 0;
+// arena. The host runs the same constructor with no memory, so size and layout cannot disagree.
+template <class Base>
+class SharedArena {
+ public:
+  FS_HOST_DEVICE explicit SharedArena(Base base) : base_(base) {}
 
   template <class T>
   FS_HOST_DEVICE T* take(u32 count) {
-    used += (count * u32(sizeof(T)) + 15) & ~15u;
-    return nullptr;
-  }
-};
-
-struct SharedArena {
-  u8* base;
-  SharedSizer sizer{};
-
-  template <class T>
-  FS_HOST_DEVICE T* take(u32 count) {
-    T* array = reinterpret_cast<T*>(base + sizer.used);
-    sizer.take<T>(count);
+    T* array = reinterpret_cast<T*>(base_ + next_);
+    next_ += (count * u32(sizeof(T)) + 15) & ~15u;
+    size_ = greater(size_, next_);
     return array;
   }
+
+  // What is taken after `rewind` lies over what was taken since `overlay`.
+  FS_HOST_DEVICE SharedArena& overlay() { return mark_ = next_, *this; }
+  FS_HOST_DEVICE SharedArena& rewind() { return next_ = mark_, *this; }
+
+  u32 size() const { return size_; }
+
+ private:
+  Base base_;
+  u32 next_ = 0;
+  u32 mark_ = 0;
+  u32 size_ = 0;
 };
 
 template <class Shared, class... Sizes>
 u32 shared_bytes(Sizes... sizes) {
-  SharedSizer sizer;
-  [[maybe_unused]] const Shared layout(sizer, sizes...);
-  return sizer.used;
+  SharedArena<Address> arena(0);
+  [[maybe_unused]] const Shared layout(arena, sizes...);
+  return arena.size();
 }
 
 template <class Shared, class... Sizes>
 FS_DEVICE Shared carve_shared(Sizes... sizes) {
-  SharedArena arena{shared_memory()};
+  SharedArena<u8*> arena(shared_memory());
   return Shared(arena, sizes...);
 }
 

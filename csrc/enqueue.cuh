@@ -30,8 +30,7 @@ auto with_word_type(int key_bytes, Body body) {
   return key_bytes == 8 ? body(u64{}) : body(u32{});
 }
 
-FS_DEVICE bool is_closed(Gate gate) {
-  return gate.word && load_relaxed(gate.word) != gate.open_value;
-}
+// An ordinary load, which L1 serves to all warps but the first. No kernel changes its own gate.
+FS_DEVICE bool is_closed(Gate gate) { return gate.word && *gate.word != gate.open_value; }
 
 }  // namespace fastsort

@@ -30,6 +30,12 @@ FS_DEVICE u32 block_threads() { return blockDim.x; }
 FS_DEVICE u32 block_index() { return blockIdx.x; }
 FS_DEVICE u32 grid_blocks() { return gridDim.x; }
 
+// Lets the compiler fold the size of a block that is always launched with it.
+FS_DEVICE void assume_block_threads(u32 threads) {
+  __builtin_assume(blockDim.x == threads);
+  __builtin_assume(threadIdx.x < threads);
+}
+
 FS_DEVICE u8* shared_memory() {
   extern __shared__ __align__(16) u8 dynamic_shared[];
   return dynamic_shared;
@@ -134,6 +140,11 @@ FS_DEVICE int count_ones(u32 bits) { return __popc(bits); }
 FS_DEVICE int bit_length(u32 bits) { return 32 - __clz(bits); }
 FS_DEVICE int bit_length(u64 bits) { return 64 - __clzll(bits); }
 FS_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+// In C++, a multiplication by a power of two would become a shift, and the addition a second step.
+FS_DEVICE u32 multiply_add(u32 a, u32 b, u32 c) {
+  asm("mad.lo.u32 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
 FS_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 // Relaxed atomics on shared or global memory. T is u32 or u64. Each returns the old value.
@@ -148,6 +159,10 @@ FS_DEVICE T atomic_or(T* address, T value) {
 template <class T>
 FS_DEVICE T atomic_max(T* address, T value) {
   return atomicMax(address, value);
+}
+template <class T>
+FS_DEVICE T atomic_exchange(T* address, T value) {
+  return atomicExch(address, value);
 }
 template <class T>
 FS_DEVICE T atomic_compare_swap(T* address, T expected, T desired) {

@@ -9,19 +9,19 @@ namespace fastsort {
 Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads) {
   return with_word_type(key_bytes, [&](auto word) {
     using Word = decltype(word);
-    return Footprint{threads * BlockSorter<Word>::kItems,
+    return Footprint{threads * RowSorter<Word>::kItems,
                      shared_bytes<BlockShared<Word>>(threads, staged_payload_bytes)};
   });
 }
 
 u32 row_tile_keys() { return RowTile::kSlots; }
 
-void enqueue_block_sort(Queue& queue, const char* name, const BlockJob& job) {
-  const Grid grid = job.plan.grid;
+void enqueue_block_sort(Queue& queue, const BlockJob& job) {
+  const Grid grid = job.grid;
   const Footprint row = block_footprint(job.key.bytes, job.staged_payload_bytes, grid.threads);
   with_word_type(job.key.bytes, [&](auto word) {
     enqueue<block_rows_kernel<decltype(word)>>(
-        queue, name, {grid.blocks, grid.threads, row.shared_bytes}, row.keys, job);
+        queue, "block_rows", {grid.blocks, grid.threads, row.shared_bytes}, row.keys, job);
   });
 }
 

@@ -22,7 +22,7 @@ struct NetworkJob {
 struct BlockJob {
   Gate gate;
   KeyType key;
-  BlockPlan plan;
+  Grid grid;
   EqualRows rows;
   SpanList list;
   Records source;
@@ -31,6 +31,6 @@ struct BlockJob {
 };
 
 void enqueue_network_sort(Queue& queue, const NetworkJob& job);
-void enqueue_block_sort(Queue& queue, const char* name, const BlockJob& job);
+void enqueue_block_sort(Queue& queue, const BlockJob& job);
 
 }  // namespace fastsort

@@ -8,7 +8,7 @@ namespace fastsort {
 // How raw bits map to their place in the order; see keys.cuh.
 struct KeyType {
   int bytes;
-  u64 infinity;  // The bits of +inf, or 0 for integers.
+  u64 infinity;  // The bits of +inf, 0 for integers, and 1 for bool.
   u64 flip;      // The sign bit of a signed integer, and then every bit if descending.
 };
 
@@ -31,15 +31,7 @@ struct SweepPlan {
   Grid grid;
   u32 histogram_blocks;
   bool wide_counters;
-  int match_bits;
   int low_bit;  // Lower bits of an integer key are ignored.
-};
-
-struct BlockPlan {
-  Grid grid;
-  // Limits on the comparisons a key needs among its bin's neighbours; see block/sort.cuh.
-  u32 refine_above;
-  u32 radix_above;
 };
 
 struct NetworkPlan {
@@ -52,16 +44,30 @@ struct SamplePlan {
   u32 slots;  // Of the table that counts repeats: a power of two.
 };
 
+// What travels through the bucket route.
+struct EntryType {
+  int key_bytes;
+  bool has_index;
+  int value_bytes;  // 0, 4 or 8. A value needs an index.
+};
+
+struct LevelPlan {
+  u32 bucket_keys;    // The mean size of a bucket.
+  u32 most_buckets;   // Of a segment: under a quarter of the bins of a block that partitions.
+  u32 most_cells;     // A multiple of 8.
+  u32 group_buckets;  // Those that a block of the next kernel takes at once.
+  u32 sample_stride;
+  u32 choose_threads;
+};
+
 struct BucketPlan {
-  int bucket_bits;  // For each row: 8 to 16.
-  u32 cells;
-  SamplePlan sample;
-  u32 pivot_hits;    // A key sampled this often may get a bucket of its own.
+  EntryType entry;
   int plain_passes;  // Keys that need no more passes than this are left to the plain route.
-  Grid count_grid;
-  i64 oversize_budget;    // With more keys than this in oversized buckets, the plain route runs.
-  u32 oversized_buckets;  // Or with more oversized buckets than this.
-  Grid sweep_grid;
+  u32 streaming_blocks;
+  // The levels that are not needed are zeroed.
+  LevelPlan first;
+  LevelPlan middle;
+  LevelPlan last;
 };
 
 enum class Route { kNetwork, kBlock, kSweep, kBuckets, kRagged };
@@ -79,8 +85,8 @@ struct SortPlan {
   Layout source;
   Layout sink;  // Dense, on routes that sweep.
   NetworkPlan network;
-  BlockPlan small_block;  // Ragged only.
-  BlockPlan block;
+  Grid small_block;  // Ragged only.
+  Grid block;
   SweepPlan sweep;
   BucketPlan buckets;
 };

@@ -12,9 +12,6 @@ struct Records {
   void* payloads;
   int payload_bytes;
   bool packed;  // `keys` holds u64 words: a 32-bit key above its 32-bit payload.
-
-  // Where a record's key is, with `keys` taken as an array of keys.
-  FS_DEVICE i64 key_index(i64 record) const { return packed ? 2 * record + 1 : record; }
 };
 
 // The payload of a sort that moves keys alone.
@@ -90,6 +87,23 @@ struct Stripe {
   FS_DEVICE u32 position(int item) const { return first + item * kWarpSize; }
   FS_DEVICE bool is_full() const { return warp_keys == kWarpKeys; }
   FS_DEVICE bool holds(int item) const { return item * kWarpSize < warp_keys - int(lane_index()); }
+
+  // Visits all items of a warp that has any, past the end too.
+  template <class Body>
+  FS_DEVICE void for_all(Body body) const {
+    if (warp_keys <= 0) return;
+    FS_UNROLL
+    for (int i = 0; i < N; ++i) body(i);
+  }
+
+  // Visits the items past the end, of a warp that has any before it.
+  template <class Body>
+  FS_DEVICE void for_spare(Body body) const {
+    if (is_full()) return;
+    for_all([&](int i) {
+      if (!holds(i)) body(i);
+    });
+  }
 
   // Full warps get straight-line code, in which the items' latencies overlap.
   template <class Body>

@@ -92,6 +92,7 @@ struct LongSpanList {
 
 struct Tile {
   Row row;
+  u32 number;
   u32 row_number;
   u32 number_in_row;
   i64 begin;  // Within the row.
@@ -121,6 +122,7 @@ struct Tiling {
 
   FS_DEVICE Tile at(u32 number) const {
     Tile tile;
+    tile.number = number;
     if (list.spans) {
       tile.row_number = span_holding(number);
       const LongSpan span = list.spans[tile.row_number];

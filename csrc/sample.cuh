@@ -54,9 +54,6 @@ struct Sample {
   }
 };
 
-// Launches the kernel that fills `sample.words`.
-void enqueue_draw(Queue& queue, const Sample& sample);
-
 // Finds the most frequent sampled key in each of a number of groups. A crowded table or a shared
 // hash can make a count wrong, so the result is only ever a hint.
 class FrequentKeys {

@@ -36,6 +36,19 @@ struct Survey {
     return key < previous ? kFalls : kHolds;
   }
 
+  // `partials` has room for one survey for each warp.
+  FS_DEVICE Survey merge_block(Survey* partials) const {
+    const Survey warp = merge_warp();
+    if (lane_index() == 0) partials[warp_index()] = warp;
+    sync_block();
+    return (lane_index() < block_warps() ? partials[lane_index()] : Survey{}).merge_warp();
+  }
+
+  FS_DEVICE Survey merge_warp() const {
+    return {warp_or(ones), warp_or(zeros), warp_or(folded_ones), warp_or(folded_zeros),
+            warp_or(steps)};
+  }
+
   FS_DEVICE void merge_warp_into(Survey* total) const {
     const auto merge = [](u64* bits, u64 own) {
       own = warp_or(own);

@@ -1,8 +1,8 @@
 // Carries out a sort plan: lays out the workspace and puts each route's kernels in order.
 #include "api.h"
-#include "buckets.cuh"
 #include "kernels/bin_segments.cuh"
 #include "on_chip.cuh"
+#include "routes/buckets/route.h"
 #include "sweep.cuh"
 
 namespace fastsort {
@@ -29,7 +29,7 @@ class SortRun {
         enqueue_network_sort(queue_, network_job());
         break;
       case Route::kBlock:
-        enqueue_block_sort(queue_, "block_rows", block_job(plan_.block));
+        enqueue_block_sort(queue_, block_job(plan_.block));
         break;
       case Route::kSweep:
         sweep();
@@ -49,70 +49,23 @@ class SortRun {
   void zero_what_is_taken() { enqueue_zero(queue_, workspace_.base(), workspace_.used()); }
 
   void sweep() {
-    SweepJob job = take_sweep_job(rows_.count, plan_.key.bytes);
+    SweepJob job = take_sweep_job(rows_.count);
     zero_what_is_taken();
     take_buffers(job, total_tiles(job.tiling));
-    enqueue_sweep("histogram", "onesweep", job);
+    enqueue_sweep(job);
   }
 
   void buckets() {
-    const BucketPlan& plan = plan_.buckets;
-    const u32 piece_keys = capacity(plan_.block, plan_.carried_payload_bytes);
-    const i64 buckets = rows_.count << plan.bucket_bits;
-    const i64 most_oversized = plan.oversized_buckets;
-    // Any two neighbouring pieces overfill a block, unless a thread's share or a large bucket ends.
-    const i64 most_pieces = 4 * (keys_ / piece_keys + 1) + buckets / kBucketsPerThread;
-
-    auto* state = workspace_.take<BucketState>(1);
-    u32* counts = workspace_.take<u32>(buckets);
-    u64* list_sizes = workspace_.take<u64>(2);
-    SweepJob plain = take_sweep_job(rows_.count, plan_.key.bytes);
-    SweepJob partition = take_sweep_job(rows_.count, divide_up(plan.bucket_bits, kDigitBits));
-    SweepJob oversized = take_sweep_job(most_oversized, plan_.key.bytes);
+    buckets::Route route(gate_, plan_, rows_, source_, sink_, workspace_);
+    SweepJob plain = take_sweep_job(rows_.count);
     zero_what_is_taken();
 
-    const StoredBucketMap map{
-        workspace_.take<StoredBucketMap::Header>(1), workspace_.take<u32>(plan.cells),
-        workspace_.take(plan.cells * plan_.key.bytes), plan.cells, plan.bucket_bits};
-    const SpanList pieces = take_list(list_sizes, most_pieces);
-    partition.plan.grid = plan.sweep_grid;
-    partition.tiling = {rows_, {}, tile_keys(plan.sweep_grid)};
-    oversized.tiling = {dense_rows(), take_long_list(list_sizes + 1, most_oversized),
-                        plain.tiling.tile_keys};
-    take_buffers(plain, greater(greater(total_tiles(plain.tiling), total_tiles(partition.tiling)),
-                                plan.oversize_budget / plain.tiling.tile_keys + most_oversized));
-
-    const Tiling count_tiling(rows_, {}, plan.count_grid.threads * kBucketCountItems);
-    const Sample sample{gate_,       plan_.key,
-                        rows_,       source_.keys,
-                        plan.sample, workspace_.take(plan.sample.size * plan_.key.bytes)};
-    enqueue_bucket_choice(queue_,
-                          {sample, plan, count_tiling, state, map, counts, partition.histograms,
-                           plain.look_back, u32(total_tiles(partition.tiling)), pieces, piece_keys,
-                           oversized.tiling.list, oversized.tiling.tile_keys});
-
-    plain.gate = {&state->route, BucketState::kPlain};
-    enqueue_sweep("histogram (plain)", "onesweep (plain)", plain);
-
-    // The partition ends in the buffer that is not part of the sink.
-    const Gate accepted{&state->route, BucketState::kBuckets};
-    partition.gate = accepted;
-    partition.map = map;
-    partition.sink = plain.near;
-    partition.near = plain.far;
-    partition.look_back = plain.look_back;
-    enqueue_passes(queue_, "onesweep (buckets)", partition, plan_.carried_payload_bytes);
-
-    // This goes before the finish, since its second buffer may be part of the sink.
-    oversized.gate = accepted;
-    oversized.source = oversized.near = plain.near;
-    oversized.far = plain.far;
-    oversized.look_back = plain.look_back;
-    enqueue_sweep("histogram (oversized)", "onesweep (oversized)", oversized);
-
-    enqueue_block_sort(queue_, "block_rows (buckets)",
-                       {accepted, plan_.key, plan_.block, dense_rows(), pieces, plain.near, sink_,
-                        plan_.carried_payload_bytes});
+    Workspace reused = workspace_;
+    route.enqueue(queue_, reused);
+    plain.gate = route.declined();
+    take_buffers(plain, total_tiles(plain.tiling));
+    enqueue_sweep(plain);
+    if (reused.used() > workspace_.used()) workspace_ = reused;
   }
 
   void ragged() {
@@ -129,7 +82,7 @@ class SortRun {
     const i64 most_long = most_longer_than(bins.longest[BinJob::kBlock]);
 
     u64* list_sizes = workspace_.take<u64>(BinJob::kLists + 1);
-    SweepJob long_spans = take_sweep_job(most_long, plan_.key.bytes);
+    SweepJob long_spans = take_sweep_job(most_long);
     zero_what_is_taken();
 
     for (u32 list = 0, shorter = 0; list < BinJob::kLists; ++list) {
@@ -151,12 +104,12 @@ class SortRun {
     // The long segments go first, since their second buffer may be part of the sink.
     if (most_long) {
       take_buffers(long_spans, keys_ / bins.tile_keys + most_long);
-      enqueue_sweep("histogram", "onesweep", long_spans);
+      enqueue_sweep(long_spans);
     }
     for (const int list : {BinJob::kBlock, BinJob::kSmallBlock}) {
       BlockJob job = block_job(list == BinJob::kBlock ? plan_.block : plan_.small_block);
       job.list = bins.lists[list];
-      if (job.list.capacity) enqueue_block_sort(queue_, "block_rows", job);
+      if (job.list.capacity) enqueue_block_sort(queue_, job);
     }
     NetworkJob short_spans = network_job();
     for (int list = 0; list < kMaxWidthBits; ++list) short_spans.lists[list] = bins.lists[list];
@@ -167,12 +120,12 @@ class SortRun {
     return {gate_, plan_.key, plan_.network, rows_, {}, source_, sink_};
   }
 
-  BlockJob block_job(const BlockPlan& plan) const {
+  BlockJob block_job(Grid grid) const {
     const int staged_bytes = plan_.given_payload_bytes ? plan_.carried_payload_bytes : 0;
-    return {gate_, plan_.key, plan, rows_, {}, source_, sink_, staged_bytes};
+    return {gate_, plan_.key, grid, rows_, {}, source_, sink_, staged_bytes};
   }
 
-  SweepJob take_sweep_job(i64 rows, int digit_places) {
+  SweepJob take_sweep_job(i64 rows) {
     return {gate_,
             plan_.key,
             plan_.sweep,
@@ -182,47 +135,37 @@ class SortRun {
             {},
             {},
             workspace_.take<SweepState>(1),
-            take_counters(rows * digit_places),
-            {},
+            take_counters(rows * plan_.key.bytes),
             {}};
   }
 
-  void enqueue_sweep(const char* histogram, const char* passes, const SweepJob& job) {
-    enqueue_histogram(queue_, histogram, job);
-    enqueue_passes(queue_, passes, job, plan_.carried_payload_bytes);
+  void enqueue_sweep(const SweepJob& job) {
+    enqueue_histogram(queue_, job);
+    enqueue_passes(queue_, job, plan_.carried_payload_bytes);
   }
 
   // The last pass reads `near` while it writes the sink, so only `far` may borrow the sink's
   // arrays.
   void take_buffers(SweepJob& job, i64 tiles) {
     job.look_back = take_counters(tiles);
-    if (plan_.key.bytes > 1) job.near = take_records({}, {});
+    if (plan_.key.bytes > 1) job.near = take_records(Lender(keys_), true);
     if (plan_.key.bytes > 2) {
-      job.far = take_records({sink_.keys, plan_.writes_keys ? plan_.key.bytes : 0},
-                             {sink_.payloads, plan_.written_payload_bytes});
+      // Two borrowed 32-bit arrays are better than a packed one that must be allocated.
+      const int key_bytes = plan_.writes_keys ? plan_.key.bytes : 0;
+      const bool may_pack = key_bytes != 4 || sink_.payload_bytes != 4;
+      job.far = take_records(
+          Lender(keys_, {sink_.keys, key_bytes}, {sink_.payloads, sink_.payload_bytes}), may_pack);
     }
   }
 
-  struct Spare {
-    void* array;
-    int bytes;
-  };
-
-  Records take_records(Spare first, Spare second) {
-    const auto take = [&](int bytes) -> void* {
-      for (Spare* spare : {&first, &second}) {
-        if (spare->bytes < bytes) continue;
-        spare->bytes = 0;
-        return spare->array;
-      }
-      return workspace_.take(keys_ * bytes);
-    };
+  Records take_records(Lender lender, bool may_pack) {
     const int payload_bytes = plan_.carried_payload_bytes;
-    const bool packs = plan_.key.bytes == 4 && payload_bytes == 4;
-    // Two borrowed 32-bit arrays are better than a packed one that must be allocated.
-    if (packs && !(first.bytes == 4 && second.bytes == 4)) return {take(8), nullptr, 4, true};
-    void* keys = take(plan_.key.bytes);
-    return {keys, payload_bytes ? take(payload_bytes) : nullptr, payload_bytes, false};
+    if (may_pack && plan_.key.bytes == 4 && payload_bytes == 4) {
+      return {lender.take(8, workspace_), nullptr, 4, true};
+    }
+    void* keys = lender.take(plan_.key.bytes, workspace_);
+    return {keys, payload_bytes ? lender.take(payload_bytes, workspace_) : nullptr, payload_bytes,
+            false};
   }
 
   Counters take_counters(i64 sets) {
@@ -238,16 +181,14 @@ class SortRun {
     return {workspace_.take<LongSpan>(capacity), size, u32(capacity)};
   }
 
-  EqualRows dense_rows() const { return {rows_.count, rows_.length, rows_.sink, rows_.sink}; }
-
   static i64 total_tiles(const Tiling& tiling) { return tiling.equal.count * tiling.tiles_per_row; }
 
   u32 tile_keys(Grid grid) const {
     return grid.threads * sweep_items(plan_.key.bytes, plan_.carried_payload_bytes);
   }
 
-  u32 capacity(const BlockPlan& plan, int staged_bytes) const {
-    return block_footprint(plan_.key.bytes, staged_bytes, plan.grid.threads).keys;
+  u32 capacity(Grid grid, int staged_bytes) const {
+    return block_footprint(plan_.key.bytes, staged_bytes, grid.threads).keys;
   }
 
   Queue& queue_;

@@ -25,30 +25,29 @@ void with_record_types(int key_bytes, int payload_bytes, Body body) {
 
 }  // namespace
 
-Footprint sweep_footprint(int key_bytes, int payload_bytes, u32 threads, u32 cells) {
+Footprint sweep_footprint(int key_bytes, int payload_bytes, u32 threads) {
   Footprint footprint{threads * sweep_items(key_bytes, payload_bytes), 0};
   with_record_types(key_bytes, payload_bytes, [&](auto key, auto payload) {
-    footprint.shared_bytes =
-        shared_bytes<SweepShared<decltype(key), decltype(payload)>>(threads, cells);
+    footprint.shared_bytes = shared_bytes<SweepShared<decltype(key), decltype(payload)>>(threads);
   });
   return footprint;
 }
 
-void enqueue_histogram(Queue& queue, const char* name, const SweepJob& job) {
+void enqueue_histogram(Queue& queue, const SweepJob& job) {
   with_key_type(job.key.bytes, [&](auto key) {
     using Key = decltype(key);
     const LaunchShape shape{job.plan.histogram_blocks, job.plan.grid.threads,
                             shared_bytes<HistogramShared<Key>>()};
-    enqueue<histogram_kernel<Key>>(queue, name, shape, job.tiling.tile_keys, job);
+    enqueue<histogram_kernel<Key>>(queue, "histogram", shape, job.tiling.tile_keys, job);
   });
 }
 
-void enqueue_passes(Queue& queue, const char* name, const SweepJob& job, int payload_bytes) {
+void enqueue_passes(Queue& queue, const SweepJob& job, int payload_bytes) {
   const Grid grid = job.plan.grid;
-  const Footprint tile = sweep_footprint(job.key.bytes, payload_bytes, grid.threads, job.map.cells);
+  const Footprint tile = sweep_footprint(job.key.bytes, payload_bytes, grid.threads);
   with_record_types(job.key.bytes, payload_bytes, [&](auto key, auto payload) {
     enqueue<onesweep_kernel<decltype(key), decltype(payload)>>(
-        queue, name, {grid.blocks, grid.threads, tile.shared_bytes}, tile.keys, job);
+        queue, "onesweep", {grid.blocks, grid.threads, tile.shared_bytes}, tile.keys, job);
   });
 }
 

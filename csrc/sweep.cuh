@@ -2,7 +2,6 @@
 #pragma once
 
 #include "block/lookback.cuh"
-#include "bucket_map.cuh"
 #include "enqueue.cuh"
 #include "records.cuh"
 #include "rows.cuh"
@@ -30,22 +29,18 @@ struct SweepJob {
   SweepState* state;
   Counters histograms;  // [row][digit place][digit], zeroed.
   Counters look_back;   // [tile][digit]
-  StoredBucketMap map;  // With a map, the digits are those of each key's bucket.
-
-  FS_HOST_DEVICE int digit_places() const {
-    return map.cells ? divide_up(map.bucket_bits, kDigitBits) : key.bytes;
-  }
 };
 
 constexpr u32 kMaxSweepThreads = 512;
 
 // As many as leave no spills in the 64 registers that two full blocks allow.
 constexpr int sweep_items(int key_bytes, int payload_bytes) {
+  if (key_bytes == 8 && payload_bytes == 0) return 12;
   const int registers = (key_bytes == 8 ? 2 : 1) + payload_bytes / 4;
   return registers == 1 ? 20 : registers == 2 ? 14 : registers == 3 ? 10 : 8;
 }
 
-void enqueue_histogram(Queue& queue, const char* name, const SweepJob& job);
-void enqueue_passes(Queue& queue, const char* name, const SweepJob& job, int payload_bytes);
+void enqueue_histogram(Queue& queue, const SweepJob& job);
+void enqueue_passes(Queue& queue, const SweepJob& job, int payload_bytes);
 
 }  // namespace fastsort

@@ -2,6 +2,7 @@
 #include "kernels/thin.cuh"
 
 #include "api.h"
+#include "kernels/draw.cuh"
 
 namespace fastsort {
 namespace {
@@ -49,7 +50,8 @@ void thin(Queue& queue, const ThinPlan& plan) {
     using Word = decltype(word);
     using Job = ThinJob<Word>;
     enqueue_zero(queue, job.state, sizeof(ThinState));
-    enqueue_draw(queue, job.sample);
+    const LaunchShape draw{divide_up(plan.sample.size, kDrawThreads), kDrawThreads, 0};
+    enqueue<draw_kernel<Word>>(queue, "draw", draw, 0, job.sample);
     const LaunchShape choose{1, kMaxThreads,
                              shared_bytes<ChooseShared>(Job::kSlots, plan.sample.slots)};
     enqueue<choose_frequent_kernel<Word>>(queue, "choose_frequent", choose, plan.sample.size, job);

@@ -8,6 +8,7 @@ namespace fastsort {
 
 using u8 = std::uint8_t;
 using u16 = std::uint16_t;
+using i16 = std::int16_t;
 using u32 = std::uint32_t;
 using u64 = unsigned long long;  // The type that CUDA's 64-bit atomics take.
 using i64 = long long;

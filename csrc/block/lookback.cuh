@@ -63,6 +63,11 @@ class LookBack {
   FS_DEVICE u32 partial() const { return (2 * pass_ + 1) % 4; }
   FS_DEVICE u32 complete() const { return (2 * pass_ + 2) % 4; }
 
+  template <class Word>
+  FS_DEVICE bool is_ready(Word word) const {
+    return state_of(word) == partial() || state_of(word) == complete();
+  }
+
   FS_DEVICE void publish(u32 state, u64 count) const {
     words_.with_words([&](auto* array) {
       using Word = std::remove_pointer_t<decltype(array)>;
@@ -79,18 +84,20 @@ class LookBack {
       for (u32 i = 0; i < kWindow; ++i) {
         window[i] = i < earlier ? load_relaxed(word - (i + 1) * kRadix) : 0;
       }
+      u32 passed = 0;
       FS_UNROLL
-      for (u32 i = 0; i < kWindow; ++i) {
-        // Waiting polls this word alone, to leave L2 to the keys.
-        while (state_of(window[i]) != partial() && state_of(window[i]) != complete()) {
-          spin_pause();
-          window[i] = load_relaxed(word - (i + 1) * kRadix);
-        }
-        sum += window[i] & ((Word(1) << kCountBits<Word>)-1);
-        if (state_of(window[i]) == complete()) return sum;
+      for (const Word loaded : window) {
+        if (!is_ready(loaded)) break;
+        sum += loaded & ((Word(1) << kCountBits<Word>)-1);
+        if (state_of(loaded) == complete()) return sum;
+        ++passed;
       }
-      word -= kWindow * kRadix;
-      earlier -= kWindow;
+      word -= passed * kRadix;
+      earlier -= passed;
+      // Waiting polls one word alone, to leave L2 to the keys.
+      if (passed == 0) {
+        while (!is_ready(load_relaxed(word - kRadix))) spin_pause();
+      }
     }
   }
 

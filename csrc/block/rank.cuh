@@ -1,4 +1,7 @@
-// The stable ranking of a tile by one digit, shared by the global passes and the on-chip sort.
+// The stable ranking of a tile by one digit: count, scan, then rank with ballots.
+//
+// Counting first costs one more access for each key, but lets a tile publish its counts before the
+// slow part, and lets each key go straight to its slot.
 #pragma once
 
 #include "../records.cuh"
@@ -6,96 +9,97 @@
 
 namespace fastsort {
 
-// A key's digit, below its rank once it has one.
-FS_DEVICE u32 digit_of_place(u32 place) { return place % kRadix; }
-FS_DEVICE u32 rank_of_place(u32 place) { return place >> kDigitBits; }
+// Packed, since it holds its register throughout the ranking.
+class DigitRun {
+ public:
+  FS_DEVICE DigitRun(u32 begin, u32 keys) : both_(multiply_add(begin, 1 << 16, keys)) {}
+  FS_DEVICE u32 begin() const { return both_ >> 16; }
+  FS_DEVICE u32 keys() const { return u16(both_); }
 
-struct DigitRun {
-  u32 begin;
-  u32 keys;
+ private:
+  u32 both_;
 };
 
+// For blocks of at least kRadix threads.
 class TileRanker {
  public:
   template <class Arena>
   FS_HOST_DEVICE TileRanker(Arena& arena, u32 threads)
       : partials_(arena.template take<u32>(kWarpSize)),
-        counters_(arena.template take<u16>(threads / kWarpSize * kRadix)) {}
+        counters_(arena.template take<u32>(threads / kWarpSize * kRadix)) {}
 
-  // Ranks each key among those of its digit in its warp. `places` comes in holding digits.
   // Items past the end take the last digit, and so rank after every key.
   template <int N>
-  FS_DEVICE void rank_in_warp(u32 (&places)[N], Stripe<N> stripe, bool few_digits) const {
-    u16* counters = warp_counters();
+  FS_DEVICE void count(u32 (&digits)[N], Stripe<N> stripe) const {
+    u32* counters = warp_counters();
     FS_UNROLL
-    for (u32 digit = 0; digit < kRadix; digit += kWarpSize) counters[digit + lane_index()] = 0;
+    for (u32 i = 0; i < kRadix / 4; i += kWarpSize)
+      reinterpret_cast<Quad*>(counters)[i + lane_index()] = {};
     sync_warp();
-    if (!stripe.is_full()) {
-      if (stripe.warp_keys <= 0) return;
-      FS_UNROLL
-      for (int i = 0; i < N; ++i) places[i] = stripe.holds(i) ? places[i] : kRadix - 1;
-    }
-    if (few_digits) {
-      rank_by(places, [](u32 digit) { return match_value(digit); });
-    } else {
-      rank_by(places, [](u32 digit) { return match_byte(digit); });
-    }
+    stripe.for_spare([&](int i) { digits[i] = kRadix - 1; });
+    stripe.for_all([&](int i) { atomic_add(counters + digits[i], 1u); });
   }
 
-  // Turns the warps' counts into positions in the tile. In a block of kRadix threads or more,
-  // thread d gets the run of digit d. The last digit's run includes items past the end.
-  FS_DEVICE DigitRun scan_counts() const {
+  // Turns the warps' counts into their first slots. Thread d gets the run of digit d; the last one
+  // includes items past the end. A barrier must follow.
+  FS_DEVICE DigitRun scan() const {
     sync_block();
-    const u32 share = block_threads() >= kRadix ? 1 : divide_up(kRadix, block_threads());
-    const u32 first = thread_index() * share;
-    const u32 end = lesser(first + share, kRadix);
+    constexpr u32 kBatch = 4;
+    const u32 warps = thread_index() < kRadix ? block_warps() : 0;
+    u32* column = counters_ + thread_index();
     u32 keys = 0;
     FS_NO_UNROLL
-    for (u32 digit = first; digit < end; ++digit) {
-      for (u32 warp = 0; warp < block_warps(); ++warp) keys += counters_[warp * kRadix + digit];
+    for (u32 warp = 0; warp < warps; warp += kBatch) {
+      FS_UNROLL
+      for (u32 i = 0; i < kBatch; ++i) keys += column[(warp + i) * kRadix];
     }
     const u32 begin = block_exclusive_sum(keys, partials_);
-    u32 position = begin;
+    u32 slot = begin;
     FS_NO_UNROLL
-    for (u32 digit = first; digit < end; ++digit) {
-      for (u32 warp = 0; warp < block_warps(); ++warp) {
-        const u32 count = counters_[warp * kRadix + digit];
-        counters_[warp * kRadix + digit] = u16(position);
-        position += count;
+    for (u32 warp = 0; warp < warps; warp += kBatch) {
+      u32 counts[kBatch];
+      FS_UNROLL
+      for (u32 i = 0; i < kBatch; ++i) counts[i] = column[(warp + i) * kRadix];
+      FS_UNROLL
+      for (u32 i = 0; i < kBatch; ++i) {
+        column[(warp + i) * kRadix] = slot;
+        slot += counts[i];
       }
     }
     return {begin, keys};
   }
 
-  // Turns ranks in the warp into ranks in the tile. A barrier must come after scan_counts.
-  template <int N>
-  FS_DEVICE void rank_in_tile(u32 (&places)[N]) const {
-    const u16* counters = warp_counters();
-    FS_UNROLL
-    for (int i = 0; i < N; ++i) places[i] += counters[digit_of_place(places[i])] << kDigitBits;
-  }
-
- private:
-  FS_DEVICE u16* warp_counters() const { return counters_ + warp_index() * kRadix; }
-
-  template <int N, class Match>
-  FS_DEVICE void rank_by(u32 (&places)[N], Match match) const {
-    u16* counters = warp_counters();
-    const u32 higher_lanes = ~lower_lanes() << 1;
-    FS_UNROLL
-    for (int i = 0; i < N; ++i) {
-      const u32 digit = places[i];
-      const u32 peers = match(digit);
-      const u32 rank = counters[digit] + count_ones(peers & lower_lanes());
-      sync_warp();
-      if (!(peers & higher_lanes)) counters[digit] = u16(rank + 1);
-      sync_warp();
-      places[i] = (rank << kDigitBits) + digit;
+  // Calls put(item, slot) for each item of a warp that has any.
+  template <int N, class Put>
+  FS_DEVICE void rank(const u32 (&digits)[N], Stripe<N> stripe, Put put) const {
+    const auto rank_by = [&](auto match) {
+      u32* counters = warp_counters();
+      const u32 higher_lanes = ~lower_lanes() << 1;
+      stripe.for_all([&](int i) {
+        const u32 peers = match(digits[i]);
+        const u32 slot = counters[digits[i]] + count_ones(peers & lower_lanes());
+        sync_warp();
+        if (!(peers & higher_lanes)) counters[digits[i]] = slot + 1;
+        sync_warp();
+        put(i, slot);
+      });
+    };
+    // Matching takes time for each distinct digit, and ballots do not. The first item is the
+    // sample.
+    if (count_ones(ballot(!(match_byte(digits[0]) & lower_lanes()))) <= kFewDigits) {
+      rank_by([](u32 digit) { return match_value(digit); });
+    } else {
+      rank_by([](u32 digit) { return match_byte(digit); });
     }
   }
 
+ private:
+  static constexpr int kFewDigits = 5;
+
+  FS_DEVICE u32* warp_counters() const { return counters_ + warp_index() * kRadix; }
+
   u32* partials_;
-  u16* counters_;  // [warp][digit]
+  u32* counters_;  // [warp][digit]
 };
 
 }  // namespace fastsort

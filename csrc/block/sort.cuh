@@ -1,240 +1,251 @@
-// Sorts one row in shared memory, by (key, position).
+// Sorts a block's entries in shared memory, by (key, index).
 //
-// Positions make keys distinct, so unordered atomics may split the row into about as many bins as
-// it has keys; each key then counts the few neighbours in its bin that precede it. Crowded bins are
-// split again: by key in proportion to their counts, and then repeats of one key by position. If
-// they stay crowded, radix passes take over.
+// Interpolation puts about one entry in each bin, which leaves every entry within a few slots of
+// its own. Each thread then sorts a window of slots in registers, and overlapping windows are
+// merged until all are in order. Crowded bins are split once more, and a merge sort bounds the
+// worst case. Indices are distinct, so the result never depends on the order in which atomics land.
 #pragma once
 
-#include "../plan.h"
-#include "../records.cuh"
-#include "rank.cuh"
-#include "scan.cuh"
+#include "bins.cuh"
+#include "window.cuh"
 
 namespace fastsort {
 
-template <class Word>
+// N is odd, so that the threads' windows start in different banks.
+template <class Item, int N>
 class BlockSorter {
+  using Word = typename Item::Word;
+  static_assert(N % 2);
+
  public:
-  static constexpr int kItems = sizeof(Word) == 8 ? 10 : 16;
+  static constexpr int kItems = N;
   using Share = Stripe<kItems>;
 
+  // What the arena hands out next may be used before `sort`, which overwrites it.
   template <class Arena>
   FS_HOST_DEVICE BlockSorter(Arena& arena, u32 threads)
-      : frame_(arena.template take<Frame>(1)),
+      : scale_(arena.template take<Interpolation<Word>>(1)),
         key_partials_(arena.template take<Word>(2 * kWarpSize)),
-        crowding_partials_(arena.template take<u32>(kWarpSize)),
-        scan_partials_(arena.template take<u32>(kWarpSize)),
-        records_(arena, threads * kItems + kLook),
-        ranker_(arena, threads) {
-    static_assert(2 * (kItems + 1) * sizeof(u32) + kItems * sizeof(Word) / kCrowd <=
-                  kItems * (sizeof(Word) + sizeof(u32)) + kRadix * sizeof(u16) / kWarpSize);
-  }
+        index_partials_(arena.template take<u32>(2 * kWarpSize)),
+        sorted_(EntryArrays<Item>::take(arena.overlay(), threads * kItems + 1)),
+        bins_(arena.rewind(), threads),
+        pivots_(arena.template take<Word>(threads * kItems / kCrowd + 1)) {}
 
-  // Takes ordered words, and groups them for `at`. Ends with a barrier.
-  FS_DEVICE void group(Word (&keys)[kItems], u32 length, const BlockPlan& plan) const {
+  // Takes ordered keys, at least one. In a warp that has any, items past the end must repeat one of
+  // them. `length` is in shared memory, to spare a register. Ends with a barrier.
+  FS_DEVICE void sort(Item (&items)[kItems], const u32& length) const {
+    bins_.clear();
     Range<Word> range;
-    Share(length).for_each([&](int i) { range.include(keys[i]); });
+    Share(length).for_all([&](int i) { range.include(items[i].key); });
     range = block_range(range, key_partials_);
+    const auto scale = Interpolation<Word>::over(range, key_bins());
+    if (thread_index() == 0) *scale_ = scale;
 
-    // From here on, the keys fill their words.
-    const Word span = range.high - range.low;
-    const int shift = 8 * int(sizeof(Word)) - greater(bit_length(span), 1);
-    FS_UNROLL
-    for (Word& key : keys) key = (key - range.low) << shift;
-    if (thread_index() == 0) *frame_ = {range.low, shift, length};
-
-    if (span < kRadix || !group_in_bins(keys, length, top_bits(span << shift), plan)) {
-      sort_by_digits(keys, length);
-    }
-    sync_block();
-  }
-
-  struct Frame {
-    Word lowest;
-    int shift;
-    u32 length;
-  };
-
-  FS_DEVICE Frame frame() const { return *frame_; }
-
-  struct Sorted {
-    Word key;
-    u32 position;
-    u32 rank;  // Close to the slot, so that a warp's stores still coalesce.
-  };
-
-  FS_DEVICE Sorted at(u32 slot, Frame frame) const {
-    const Record<Word, u32> own = records_.get(slot);
-    u32 other = slot - (own.payload >> kSizeBits & kMaxSize);
-    const u32 end = other + (own.payload & kMaxSize);
-    u32 rank = other;
-    // Looking past the bin does no harm, since all that follows it is greater.
-    FS_NO_UNROLL
-    for (; other < end; other += kLook) {
+    u32 bins[kItems];
+    if (range.low != range.high) {
       FS_UNROLL
-      for (u32 i = 0; i < kLook; ++i) rank += precedes(records_.get(other + i), own);
+      for (int i = 0; i < kItems; ++i) bins[i] = scale.bin(items[i].key) * Bins::kBytes;
+    } else if constexpr (Item::kHasIndex) {
+      const auto by_index = spread_indices(items, length, key_bins());
+      FS_UNROLL
+      for (int i = 0; i < kItems; ++i) bins[i] = by_index.bin(items[i].index) * Bins::kBytes;
+    } else {
+      const Share share(length);
+      share.for_all([&](int i) { sorted_.put(share.position(i), items[i]); });
+      return sync_block();
     }
-    return {(own.key >> frame.shift) + frame.lowest, own.payload >> kPositionShift, rank};
+    bool crowded = count(bins, length, kSplitAbove);
+    if (crowded) {
+      split_bins(items, bins, length);
+      crowded = count(bins, length, kMergeSortAbove);
+    }
+    // Without indices, a crowded bin is most often copies of one key, which are in order as they
+    // are.
+    const bool skips_bins = crowded && Item::kHasIndex;
+    scatter(items, bins, length, skips_bins);
+
+    sort_windows(length);
+    while (skips_bins ||
+           (merge_windows<kItems - kHalf>(kHalf, length) && merge_windows<kHalf>(0, length))) {
+      if (crowded) return merge_sort(length);
+    }
   }
+
+  FS_DEVICE Item at(u32 slot) const { return sorted_.get(slot); }
 
  private:
-  // A record's payload holds its position, its order of arrival in its bin, and the bin's size. A
-  // scanned bin has the same form, with its first slot on top.
-  static constexpr int kSizeBits = 9;
-  static constexpr u32 kMaxSize = (1 << kSizeBits) - 1;
-  static constexpr int kPositionShift = 2 * kSizeBits;
-  static constexpr u32 kBelowPosition = (1 << kPositionShift) - 1;
-  static constexpr int kBinShift = 17;
-  static constexpr u32 kCrowd = 8;  // The least bin that is split by position.
-  static constexpr u32 kLook = 4;   // Neighbours compared in one step. Few bins hold more.
-  static_assert(kItems * kMaxThreads <= 1 << (32 - kPositionShift));
+  static constexpr u32 kHalf = kItems / 2;
+  // Each merge of windows moves an entry by half a window, so these bound the number of merges.
+  static constexpr u32 kSplitAbove = 5 * kHalf;
+  static constexpr u32 kMergeSortAbove = 16 * kHalf;
+  static constexpr u32 kCrowd = 8;  // The least bin that gets a pivot.
+  // One in so many of a thread's entries may become a pivot, and in a large bin only the first
+  // lanes' do, since their atomics queue.
+  static constexpr int kItemsPerVote = 6;
+  static constexpr u32 kLanesTimesSize = 4096;
 
-  static FS_DEVICE u32 top_bits(Word key) { return u32(key >> (8 * sizeof(Word) - 32)); }
+  // After these, each lane has a bin for its items past the end, which then pad the last window.
+  static FS_DEVICE u32 key_bins() { return Bins::size() - kWarpSize - 1; }
 
-  // Worked out afresh after each barrier, which saves the registers that would hold it.
-  FS_DEVICE Share stripe() const { return Share(frame_->length); }
+  FS_DEVICE Interpolation<u32> spread_indices(const Item (&items)[kItems], const u32& length,
+                                              u32 bins) const {
+    Range<u32> indices;
+    Share(length).for_all([&](int i) { indices.include(items[i].index); });
+    return Interpolation<u32>::over(block_range(indices, index_partials_), bins);
+  }
 
-  // Leaves the records grouped by bin, or returns false if the bins are too crowded.
-  FS_DEVICE bool group_in_bins(const Word (&keys)[kItems], u32 length, u32 greatest,
-                               const BlockPlan& plan) const {
-    // An odd number of bins for each thread keeps the scan free of bank conflicts. The two sets of
-    // bins lie over the records and the ranker's counters, which are not yet in use.
-    const u32 share = divide_up(length, block_threads()) | 1;
-    const u32 bin_count = share * block_threads();
-    u32* bins = reinterpret_cast<u32*>(records_.keys);
-    u32* spare = bins + bin_count;
+  // Returns whether some bin holds more than `limit`.
+  FS_DEVICE bool count(u32 (&bins)[kItems], const u32& length, u32 limit) const {
+    const Share share(length);
+    share.for_spare([&](int i) { bins[i] = (key_bins() + lane_index()) * Bins::kBytes; });
+    share.for_all([&](int i) { bins_.count(bins[i]); });
+    return block_any(bins_.scan(0) > limit);
+  }
 
-    const u32 scale = (bin_count << 16) / ((greatest >> 16) + 1);
+  // Gives each bin new bins in proportion to its entries. If keys repeat, half of those go to the
+  // copies of one of its keys, the pivot, which spread over them by index.
+  FS_DEVICE void split_bins(const Item (&items)[kItems], u32 (&bins)[kItems],
+                            const u32& length) const {
+    bool repeats = false;
+    const Share share(length);
+    share.for_all([&](int i) {
+      const u32 first = bins_.first_slot(bins[i]);
+      const u32 size = bins_.first_slot(bins[i] + Bins::kBytes) - first;
+      bins[i] = first << 16 | size;
+      if (i % kItemsPerVote == 0 && size >= kCrowd && lane_index() * size < kLanesTimesSize &&
+          share.holds(i)) {
+        repeats |= atomic_exchange(pivots_ + first / kCrowd, items[i].key) == items[i].key;
+      }
+    });
+    repeats = block_any(repeats);
+    bins_.clear();
 
-    const u32 gives_up_above = lesser(plan.radix_above * length, kMaxSize * (kMaxSize - 1) / 2);
-    const u32 refines_above = lesser(plan.refine_above * length, gives_up_above);
-
-    u32 places[kItems]{};  // The bin, above the order of arrival in it.
-    u32 pairs =
-        split(bins, share, places, [&](int i) { return multiply_high(top_bits(keys[i]), scale); });
-    if (pairs > refines_above) {
-      pairs = split(spare, share, places, [&](int i) {
-        const u32 bin = bin_at(bins, places[i]);
-        return first_slot(bin) + multiply_high(top_bits(keys[i]) * scale, size_of(bin));
+    const Interpolation<Word> scale = *scale_;
+    const u32 own_tie = thread_index() * kItems + length;
+    const u32 bins_per_slot = (key_bins() << 16) / length;
+    const auto move = [&](int i, u32 fraction) {
+      const u32 slot = (bins[i] & 0xffff0000) + fraction * u16(bins[i]);
+      bins[i] = multiply_high(slot, bins_per_slot) * Bins::kBytes;
+    };
+    if (repeats) {
+      Interpolation<u32> by_index{};
+      if constexpr (Item::kHasIndex) by_index = spread_indices(items, length, 0x7fff);
+      Share(length).for_all([&](int i) {
+        const Word key = items[i].key;
+        const Word pivot = pivots_[(bins[i] >> 16) / kCrowd];
+        u32 among_copies = arbitrary_tie(own_tie + i) >> 17;
+        if constexpr (Item::kHasIndex) among_copies = by_index.bin(items[i].index);
+        move(i, scale.fraction(key) / 2 + (key == pivot ? among_copies : key < pivot ? 0 : 0x8000));
       });
-      if (pairs > refines_above) {
-        pairs = split_repeats(keys, places, spare, bins, share);
+    } else {
+      Share(length).for_all([&](int i) { move(i, scale.fraction(items[i].key)); });
+    }
+    sync_block();
+  }
+
+  FS_DEVICE void scatter(Item (&items)[kItems], u32 (&slots)[kItems], const u32& length,
+                         bool skips_bins) const {
+    const Share share(length);
+    if (skips_bins) {
+      // The lanes' atomics would queue at the crowded bins, and the merge sort takes any order.
+      share.for_all([&](int i) { slots[i] = share.position(i); });
+    } else {
+      share.for_all([&](int i) { slots[i] = bins_.take_slot(slots[i]); });
+    }
+    share.for_spare([&](int i) { items[i] = Item::last(); });
+    sync_block();
+    share.for_all([&](int i) { sorted_.put(slots[i], items[i]); });
+    sync_block();
+  }
+
+  FS_DEVICE void load_window(Item (&items)[kItems], u32 begin) const {
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) items[i] = sorted_.get(begin + i);
+  }
+
+  FS_DEVICE void store_window(const Item (&items)[kItems], u32 begin) const {
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) sorted_.put(begin + i, items[i]);
+  }
+
+  FS_DEVICE void sort_windows(const u32& length) const {
+    const u32 begin = thread_index() * kItems;
+    if (begin < length) {
+      Item items[kItems];
+      load_window(items, begin);
+      sort_in_registers<0, kItems>(items);
+      store_window(items, begin);
+    }
+    sync_block();
+  }
+
+  // Each window is sorted on either side of `Middle`. Returns whether any was out of order there.
+  template <int Middle>
+  FS_DEVICE bool merge_windows(u32 offset, const u32& length) const {
+    const u32 begin = thread_index() * kItems + offset;
+    const u32 middle = begin + Middle;
+    const bool merges = middle < length && sorted_.get(middle).precedes(sorted_.get(middle - 1));
+    if (merges) {
+      Item items[kItems];
+      load_window(items, begin);
+      merge_in_registers<0, Middle, kItems>(items);
+      store_window(items, begin);
+    }
+    return block_any(merges);
+  }
+
+  // From sorted windows. Each thread finds where its window's part of a merge begins.
+  FS_DEVICE void merge_sort(const u32& length) const {
+    const u32 begin = thread_index() * kItems;
+    FS_NO_UNROLL
+    for (u32 windows = 1; windows * kItems < length; windows *= 2) {
+      const u32 first = (thread_index() & -(2 * windows)) * kItems;
+      const u32 middle = first + windows * kItems;
+      const u32 end = lesser(middle + windows * kItems, divide_up(length, u32(kItems)) * kItems);
+      const bool merges = begin < end && middle < end;
+      Item items[kItems]{};
+      if (merges) {
+        u32 left = merge_path(first, middle, end, begin);
+        u32 right = middle + begin - left;
+        Item left_item = sorted_.get(left);
+        Item right_item = sorted_.get(right);
+        FS_UNROLL
+        for (Item& item : items) {
+          const bool from_right = left == middle || (right < end && right_item.precedes(left_item));
+          item = Item::choose(from_right, right_item, left_item);
+          const Item next = sorted_.get(from_right ? ++right : ++left);
+          left_item = Item::choose(from_right, left_item, next);
+          right_item = Item::choose(from_right, next, right_item);
+        }
+      }
+      sync_block();
+      if (merges) store_window(items, begin);
+      sync_block();
+    }
+  }
+
+  // The first slot of the left run that merges to `target` or later.
+  FS_DEVICE u32 merge_path(u32 first, u32 middle, u32 end, u32 target) const {
+    u32 low = target - first > end - middle ? target - (end - middle) : first;
+    u32 high = lesser(target, middle);
+    while (low < high) {
+      const u32 left = (low + high) / 2;
+      if (sorted_.get(middle + target - left - 1).precedes(sorted_.get(left))) {
+        high = left;
       } else {
-        bins = spare;
+        low = left + 1;
       }
     }
-    if (pairs > gives_up_above) return false;
-
-    stripe().for_each([&](int i) {
-      const u32 arrival = places[i] & kMaxSize;
-      places[i] = bin_at(bins, places[i]) + arrival * (1 << kPositionShift | 1 << kSizeBits);
-    });
-    sync_block();
-    const Share own = stripe();
-    own.for_each([&](int i) {
-      const u32 payload = (own.position(i) << kPositionShift) + (places[i] & kBelowPosition);
-      records_.put(places[i] >> kPositionShift, {keys[i], payload});
-    });
-    if (thread_index() < kLook) records_.put(length + thread_index(), {~Word(0), ~0u});
-    return true;
+    return low;
   }
 
-  // Takes one key of each crowded bin as its pivot, and spreads that key's copies by position.
-  FS_DEVICE u32 split_repeats(const Word (&keys)[kItems], u32 (&places)[kItems], u32* crowded,
-                              u32* bins, u32 share) const {
-    Word* pivots = reinterpret_cast<Word*>(crowded + share * block_threads());
-    stripe().for_each([&](int i) {
-      const u32 bin = bin_at(crowded, places[i]);
-      const bool arrived_first = places[i] % (1 << kBinShift) == 0;
-      if (arrived_first && size_of(bin) >= kCrowd) pivots[first_slot(bin) / kCrowd] = keys[i];
-    });
-    const u32 unit = ~0u / frame_->length;
-    return split(bins, share, places, [&](int i) {
-      const u32 bin = bin_at(crowded, places[i]);
-      if (size_of(bin) < kCrowd) return first_slot(bin);
-      const Word pivot = pivots[first_slot(bin) / kCrowd];
-      const u32 among_copies = 1 + multiply_high(stripe().position(i) * unit, size_of(bin) - 2);
-      return first_slot(bin) + (keys[i] == pivot  ? among_copies
-                                : keys[i] < pivot ? 0
-                                                  : size_of(bin) - 1);
-    });
-  }
-
-  static FS_DEVICE u32 first_slot(u32 bin) { return bin >> kPositionShift; }
-  static FS_DEVICE u32 size_of(u32 bin) { return bin & kBelowPosition; }
-  static FS_DEVICE u32 bin_at(const u32* bins, u32 place) {
-    // An arrival is below 2^15, so one shift gives the bin's offset in bytes.
-    return *reinterpret_cast<const u32*>(reinterpret_cast<const u8*>(bins) +
-                                         (place >> (kBinShift - 2)));
-  }
-
-  // Counts the keys into bins and scans them. Returns the number of pairs that share a bin.
-  template <class BinOf>
-  FS_DEVICE u32 split(u32* bins, u32 share, u32 (&places)[kItems], BinOf bin_of) const {
-    fill_in_block(bins, share * block_threads(), 0u);
-    sync_block();
-    u32 pairs = 0;
-    stripe().for_each([&](int i) {
-      const u32 bin = bin_of(i);
-      const u32 arrival = atomic_add(bins + bin, 1u);
-      places[i] = (bin << kBinShift) + arrival;
-      pairs += arrival;
-    });
-    pairs = block_sum(pairs, crowding_partials_);
-    scan_bins(bins, share);
-    return pairs;
-  }
-
-  // Puts each bin's first slot above its count.
-  FS_DEVICE void scan_bins(u32* bins, u32 share) const {
-    u32* own = bins + thread_index() * share;
-    u32 keys = 0;
-    for (u32 i = 0; i < share; ++i) keys += own[i];
-    u32 slot = block_exclusive_sum(keys, scan_partials_) << kPositionShift;
-    for (u32 i = 0; i < share; ++i) {
-      const u32 count = own[i];
-      own[i] = slot + count;
-      slot += count << kPositionShift;
-    }
-    sync_block();
-  }
-
-  // Leaves the records in order, with no neighbours to compare.
-  FS_DEVICE void sort_by_digits(Word (&keys)[kItems], u32 length) const {
-    Word varying = 0;
-    const Share own(length);
-    own.for_each([&](int i) {
-      varying |= keys[i];
-      records_.put(own.position(i), {keys[i], own.position(i) << kPositionShift});
-    });
-    sync_block();
-    varying = block_or(varying, key_partials_);
-
-    while (varying) {
-      const int shift = lowest_bit(varying);
-      varying &= ~(Word(kRadix - 1) << shift);
-      Record<Word, u32> records[kItems]{};
-      u32 places[kItems]{};
-      stripe().for_each([&](int i) {
-        records[i] = records_.get(stripe().position(i));
-        places[i] = u8(records[i].key >> shift);
-      });
-      ranker_.rank_in_warp(places, stripe(), false);
-      ranker_.scan_counts();
-      sync_block();
-      ranker_.rank_in_tile(places);
-      stripe().for_each([&](int i) { records_.put(rank_of_place(places[i]), records[i]); });
-      sync_block();
-    }
-  }
-
-  Frame* frame_;
+  // Read back from here, it keeps the compiler from holding each key's product in a register.
+  Interpolation<Word>* scale_;
   Word* key_partials_;
-  u32* crowding_partials_;
-  u32* scan_partials_;
-  RecordArray<Word, u32, false> records_;  // Packed, each key would tie up a pair of registers.
-  TileRanker ranker_;
+  u32* index_partials_;
+  EntryArrays<Item> sorted_;
+  Bins bins_;
+  Word* pivots_;  // Never cleared: any word will do as a pivot.
 };
 
 }  // namespace fastsort

@@ -1,4 +1,4 @@
-// Rows, segments and groups of buckets that fit in shared memory: one block sorts each.
+// Rows and segments that fit in shared memory: one block sorts each.
 #pragma once
 
 #include "../block/sort.cuh"
@@ -8,23 +8,28 @@
 namespace fastsort {
 
 template <class Word>
+using RowSorter = BlockSorter<IndexedKey<Word>, sizeof(Word) == 8 ? 11 : 17>;
+
+template <class Word>
 struct BlockShared {
   Row* row;
+  u32* length;
   bool* rereads;
-  BlockSorter<Word> sorter;
   u8* payloads;  // In the order of the input.
+  RowSorter<Word> sorter;
 
   template <class Arena>
   FS_HOST_DEVICE BlockShared(Arena& arena, u32 threads, int payload_bytes)
       : row(arena.template take<Row>(1)),
+        length(arena.template take<u32>(1)),
         rereads(arena.template take<bool>(1)),
-        sorter(arena, threads),
-        payloads(arena.template take<u8>(threads * BlockSorter<Word>::kItems * payload_bytes)) {}
+        payloads(arena.template take<u8>(threads * RowSorter<Word>::kItems * payload_bytes)),
+        sorter(arena, threads) {}
 };
 
 template <class Word>
 class RowBlock {
-  static constexpr int kItems = BlockSorter<Word>::kItems;
+  static constexpr int kItems = RowSorter<Word>::kItems;
 
  public:
   FS_DEVICE explicit RowBlock(const BlockJob& job)
@@ -34,10 +39,13 @@ class RowBlock {
         row_(*shared_.row) {}
 
   FS_DEVICE void sort(Rows rows, i64 number) {
-    if (thread_index() == 0) row_ = rows.at(number);
+    if (thread_index() == 0) {
+      row_ = rows.at(number);
+      *shared_.length = u32(row_.length);
+    }
     sync_block();
-    const u32 length = u32(row_.length);
-    load(Stripe<kItems>(length));
+    const Stripe<kItems> stripe(*shared_.length);
+    load(stripe);
     bool survive = true;
     if (order_.is_float()) {
       FS_UNROLL
@@ -46,7 +54,12 @@ class RowBlock {
     order_.apply(keys_);
     const bool rereads = block_any(!survive && job_.sink.keys);
     if (thread_index() == 0) *shared_.rereads = rereads;
-    shared_.sorter.group(keys_, length, job_.plan);
+    const Word first = shuffle(keys_[0], 0);
+    stripe.for_spare([&](int i) { keys_[i] = first; });
+    IndexedKey<Word> items[kItems];
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) items[i] = {keys_[i], stripe.position(i), {}};
+    shared_.sorter.sort(items, *shared_.length);
     store();
     if (*shared_.rereads) restore_shared_keys();
     sync_block();
@@ -55,22 +68,9 @@ class RowBlock {
  private:
   FS_DEVICE void load(Stripe<kItems> stripe) {
     const Records& source = job_.source;
-    if constexpr (sizeof(Word) == 4) {
-      if (source.packed) {
-        u64 words[kItems];
-        load_stripe<u64>(words, source.keys, row_.source, 1, stripe);
-        FS_UNROLL
-        for (int i = 0; i < kItems; ++i) {
-          keys_[i] = unpack(words[i]).key;
-          staged<u32>()[stripe.position(i)] = unpack(words[i]).payload;
-        }
-        return;
-      }
-    }
-    if (job_.staged_payload_bytes == 8) {  // In two halves, as the registers would not hold them.
-      FS_NO_UNROLL
-      for (u32 half = 0; half < 2; ++half) {
-        stage_payloads<u64>(Stripe<kItems / 2>(u32(row_.length), 2 * warp_index() + half));
+    if (job_.staged_payload_bytes == 8) {  // Apart from the keys, as registers would not hold both.
+      for (u32 i = thread_index(); i < *shared_.length; i += block_threads()) {
+        staged<u64>()[i] = static_cast<const u64*>(source.payloads)[row_.sink + i];
       }
     }
     load_key_stripe(keys_, source.keys, job_.key.bytes, row_.source, job_.rows.source.step, stripe);
@@ -90,12 +90,12 @@ class RowBlock {
   // Calls write(offset in the row's output, ordered key, position) for each key.
   template <class Write>
   FS_DEVICE void for_each_sorted(Write write) const {
-    const auto frame = shared_.sorter.frame();
+    const u32 length = *shared_.length;
     const u32 step = u32(job_.rows.sink.step);  // The plan keeps a row's span within 32 bits.
     FS_NO_UNROLL
-    for (u32 slot = thread_index(); slot < frame.length; slot += block_threads()) {
-      const auto [key, position, rank] = shared_.sorter.at(slot, frame);
-      write(rank * step, key, position);
+    for (u32 slot = thread_index(); slot < length; slot += block_threads()) {
+      const auto item = shared_.sorter.at(slot);
+      write(slot * step, item.key, item.index);
     }
   }
 
@@ -124,7 +124,7 @@ class RowBlock {
   FS_DEVICE void restore_shared_keys() const {
     for_each_sorted([&](u32 at, Word key, u32 position) {
       if (!order_.is_shared(key)) return;
-      const i64 from = job_.source.key_index(row_.source + position * job_.rows.source.step);
+      const i64 from = row_.source + position * job_.rows.source.step;
       store_integer(job_.sink.keys, job_.key.bytes, row_.sink + at,
                     load_integer<Word>(job_.source.keys, job_.key.bytes, from));
     });
@@ -153,8 +153,7 @@ FS_KERNEL(kMaxThreads, 1)
 block_rows_kernel(FS_PARAMETER BlockJob job) {
   if (is_closed(job.gate)) return;
   const Rows rows{job.rows, job.list};
-  const u32 count = u32(rows.count());
-  for (u32 row = block_index(); row < count; row += grid_blocks()) {
+  for (u32 row = block_index(); row < u32(rows.count()); row += grid_blocks()) {
     RowBlock<Word>(job).sort(rows, row);
   }
 }

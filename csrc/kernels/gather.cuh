@@ -20,10 +20,6 @@ struct GatherJob {
   i64 rows;
 };
 
-struct alignas(16) Bytes16 {
-  u64 halves[2];
-};
-
 // Consecutive threads write consecutive words, however wide a row is.
 template <class Word, class Index>
 FS_DEVICE void gather_array(const GatherArray& array, const Index* order, i64 rows) {
@@ -54,8 +50,8 @@ gather_kernel(FS_PARAMETER GatherJob job) {
   const Index* order = static_cast<const Index*>(job.order);
   for (int i = 0; i < job.count; ++i) {
     const GatherArray& array = job.arrays[i];
-    if (array.word_bytes == sizeof(Bytes16)) {
-      gather_array<Bytes16>(array, order, job.rows);
+    if (array.word_bytes == sizeof(Quad)) {
+      gather_array<Quad>(array, order, job.rows);
     } else {
       with_width<u64>(array.word_bytes,
                       [&](auto type) { gather_array<decltype(type)>(array, order, job.rows); });

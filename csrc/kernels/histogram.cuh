@@ -49,7 +49,7 @@ class HistogramBlock {
 
   FS_DEVICE void visit(const Tile& tile, Share stripe) {
     Word keys[kItems];
-    load_stripe<Key>(keys, keys_array(), offset_of(tile), step(), stripe);
+    load_stripe<Key>(keys, job_.source.keys, job_.tiling.source_offset(tile), step(), stripe);
     order_.apply(keys);
     if (job_.plan.low_bit) {
       FS_UNROLL
@@ -61,12 +61,7 @@ class HistogramBlock {
     if (may_be_ordered()) survey_steps(keys, stripe, tile);
   }
 
-  // Packed words are read as every second 32-bit word.
-  FS_DEVICE const void* keys_array() const { return job_.source.keys; }
-  FS_DEVICE i64 step() const { return job_.source.packed ? 2 : job_.tiling.equal.source.step; }
-  FS_DEVICE i64 offset_of(const Tile& tile) const {
-    return job_.source.key_index(job_.tiling.source_offset(tile));
-  }
+  FS_DEVICE i64 step() const { return job_.tiling.equal.source.step; }
 
   // Returns the bits that vary within the warp.
   FS_DEVICE Word survey_bits(const Word (&keys)[kItems], Share stripe, Word first) {
@@ -112,8 +107,8 @@ class HistogramBlock {
     if (!may_be_ordered()) return;
 
     if (lane == 0 && tile.begin + stripe.first > 0) {
-      const i64 offset = offset_of(tile) + (i64(stripe.first) - 1) * step();
-      const Word previous = order_.of(static_cast<const Key*>(keys_array())[offset]);
+      const i64 offset = job_.tiling.source_offset(tile) + (i64(stripe.first) - 1) * step();
+      const Word previous = order_.of(static_cast<const Key*>(job_.source.keys)[offset]);
       steps |= Survey::step(previous >> job_.plan.low_bit, keys[0]);
     }
     steps_ |= warp_or(steps);

@@ -61,6 +61,10 @@ FS_UNTRACED u32 block_index() { return emulator::running.block; }
 FS_UNTRACED u32 grid_blocks() { return emulator::running.grid_blocks; }
 FS_UNTRACED u8* shared_memory() { return emulator::running.shared; }
 
+inline void assume_block_threads(u32 threads) {
+  if (block_threads() != threads) emulator::fault("the block has another size than it assumes");
+}
+
 inline void sync_warp(u32 line = __builtin_LINE()) {
   emulator::wait_at(emulator::Wait::kSyncWarp, line);
 }
@@ -115,6 +119,7 @@ inline int count_ones(u32 bits) { return __builtin_popcount(bits); }
 inline int bit_length(u32 bits) { return bits ? 32 - __builtin_clz(bits) : 0; }
 inline int bit_length(u64 bits) { return bits ? 64 - __builtin_clzll(bits) : 0; }
 inline u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
+inline u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
 inline u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} * b >> 64); }
 
 template <class T>
@@ -131,6 +136,11 @@ template <class T>
 [[gnu::always_inline]] inline T atomic_max(T* address, T value) {
   return emulator::change_control_word(address, emulator::Access::kAtomic,
                                        [=](T old) { return old < value ? value : old; });
+}
+template <class T>
+[[gnu::always_inline]] inline T atomic_exchange(T* address, T value) {
+  return emulator::change_control_word(address, emulator::Access::kAtomic,
+                                       [=](T) { return value; });
 }
 template <class T>
 [[gnu::always_inline]] inline T atomic_compare_swap(T* address, T expected, T desired) {

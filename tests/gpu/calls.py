@@ -8,6 +8,7 @@ import torch
 
 import fastsort
 import support
+from kernels.gates import BUCKETS, COPY, LEVELS, PLAIN
 from support import make_keys
 
 
@@ -19,6 +20,15 @@ class Call(NamedTuple):
     gpu_size: int
     emulator_size: int
     waits_for_device: bool = False
+    kernels: tuple = ()
+    """Those that must be launched."""
+    gates: set | None = None
+    """Those of the bucket route that seed 0 must open."""
+    levels: int | None = None
+    """The emulator's few keys are tuned to take as many levels as the GPU's."""
+
+    def tuning(self, target):
+        return {} if target.is_gpu or not self.levels else LEVELS[self.levels]
 
     def inputs_and_expected(self, target, seed=0):
         inputs = self.make_inputs(self.gpu_size if target.is_gpu else self.emulator_size, seed)
@@ -65,41 +75,138 @@ def reference_sort_by_key(keys, payload):
     return values, support.take(payload, order)
 
 
+def reference_values(keys):
+    return support.reference_sort(keys)[0]
+
+
+def proving(call, *kernels, **details):
+    return call._replace(kernels=kernels, **details)
+
+
+def then_others(first):
+    """The gates are proved on the first kind, and a replay on the others opens other gates."""
+    return (first, "few", "sorted", "normal", "special")
+
+
+BUCKET_KEYS = 4_300_003
+BUCKET_KERNELS = ("choose_splitters", "partition", "finish")
+SWEEP_KERNELS = ("histogram", "onesweep")
+RUN_KERNELS = ("count_runs", "write_runs")
+
 CALLS = {
-    "short_rows": sorting(keys_of(torch.int64, columns=(7,)), 5_000, 200),
-    "one_block": sorting(keys_of(torch.float16), 3_001, 3_001, descending=True),
-    "sweep": sorting(keys_of(torch.int32), 200_003, 20_003),
-    "sweep_wide": sorting(keys_of(torch.float64), 100_003, 17_003, descending=True),
-    "buckets": sorting(keys_of(torch.float32), 4_300_003, 1_003),
-    "long_rows": sorting(keys_of(torch.bfloat16, rows=(3,)), 50_001, 17_001),
-    "columns": sorting(keys_of(torch.uint8, columns=(3,)), 50_001, 17_001, dim=0),
-    "values": Call(
-        fastsort.sort_values,
-        lambda keys: support.reference_sort(keys)[0],
-        keys_of(torch.int16),
-        100_003,
-        20_003,
+    "short_rows": proving(sorting(keys_of(torch.int64, columns=(7,)), 5_000, 200), "network_rows"),
+    "one_block": proving(
+        sorting(keys_of(torch.float16), 3_001, 3_001, descending=True), "block_rows"
     ),
-    "by_key": Call(
-        fastsort.sort_by_key, reference_sort_by_key, keys_of(torch.int32, count=2), 100_003, 5_003
+    "sweep": proving(sorting(keys_of(torch.int32), 200_003, 20_003), *SWEEP_KERNELS),
+    "sweep_wide": proving(
+        sorting(keys_of(torch.float64), 100_003, 17_003, descending=True), *SWEEP_KERNELS
     ),
-    "segments": Call(
-        fastsort.segmented_sort,
-        support.reference_segmented_sort,
-        keys_in_600_segments,
-        400_003,
-        40_003,
+    "buckets": proving(
+        sorting(keys_of(torch.float32, kinds=then_others("normal")), BUCKET_KEYS, 16_003),
+        *BUCKET_KERNELS,
+        gates=BUCKETS,
+        levels=2,
     ),
-    "lexsort": Call(
-        lambda *keys: fastsort.lexsort(keys),
-        lambda *keys: support.reference_lexsort(keys),
-        keys_of(torch.int64, count=3, kinds=("narrow", "uniform", "few")),
-        100_003,
-        2_003,
+    "bucket_rows": proving(
+        sorting(keys_of(torch.int64, rows=(9,)), 131_073, 1_003),
+        *BUCKET_KERNELS,
+        gates=BUCKETS,
+        levels=1,
     ),
-    "unique_size": distinct(keys_of(torch.int32), 100_003, 5_003, size=1_000, fill_value=-1),
-    "consecutive_size": distinct(keys_of(torch.float32), 100_003, 5_003, consecutive=True, size=99),
-    "unique": distinct(keys_of(torch.int64, kinds=("narrow", "uniform")), 100_003, 5_003),
-    "unique_rows": distinct(keys_of(torch.int32, columns=(4,), kinds=("few",)), 50_003, 999, dim=0),
+    "bucket_values": proving(
+        Call(
+            fastsort.sort_values,
+            reference_values,
+            keys_of(torch.float32, kinds=then_others("uniform")),
+            BUCKET_KEYS,
+            20_003,
+        ),
+        *(*BUCKET_KERNELS, "count_ties", "restore_ties"),
+        gates=BUCKETS,
+        levels=2,
+    ),
+    "bucket_by_key": proving(
+        Call(
+            fastsort.sort_by_key,
+            reference_sort_by_key,
+            keys_of(torch.int64, count=2),
+            1_000_003,
+            9_003,
+        ),
+        *BUCKET_KERNELS,
+        gates=BUCKETS,
+        levels=2,
+    ),
+    "buckets_copied": proving(
+        sorting(keys_of(torch.int32, kinds=then_others("sorted")), BUCKET_KEYS, 16_003),
+        "copy_ordered",
+        gates=COPY,
+        levels=2,
+    ),
+    "buckets_declined": proving(
+        sorting(keys_of(torch.int32, kinds=then_others("narrow")), BUCKET_KEYS, 16_003),
+        *SWEEP_KERNELS,
+        gates=PLAIN,
+        levels=2,
+    ),
+    "long_rows": proving(
+        sorting(keys_of(torch.bfloat16, rows=(3,)), 50_001, 18_001), *SWEEP_KERNELS
+    ),
+    "columns": proving(
+        sorting(keys_of(torch.uint8, columns=(3,)), 50_001, 18_001, dim=0),
+        "transpose",
+        *SWEEP_KERNELS,
+    ),
+    "values": proving(
+        Call(fastsort.sort_values, reference_values, keys_of(torch.int16), 100_003, 20_003),
+        *SWEEP_KERNELS,
+    ),
+    "by_key": proving(
+        Call(
+            fastsort.sort_by_key,
+            reference_sort_by_key,
+            keys_of(torch.int32, count=2),
+            100_003,
+            18_003,
+        ),
+        *SWEEP_KERNELS,
+    ),
+    "segments": proving(
+        Call(
+            fastsort.segmented_sort,
+            support.reference_segmented_sort,
+            keys_in_600_segments,
+            400_003,
+            40_003,
+        ),
+        *("bin_segments", *SWEEP_KERNELS, "block_rows", "network_rows"),
+    ),
+    "lexsort": proving(
+        Call(
+            lambda *keys: fastsort.lexsort(keys),
+            lambda *keys: support.reference_lexsort(keys),
+            keys_of(torch.int64, count=3, kinds=("narrow", "uniform", "few")),
+            100_003,
+            2_003,
+        ),
+        *("measure_columns", "pack_columns"),
+    ),
+    "unique_size": proving(
+        distinct(keys_of(torch.int32), 100_003, 5_003, size=1_000, fill_value=-1), *RUN_KERNELS
+    ),
+    "consecutive_size": proving(
+        distinct(keys_of(torch.float32), 100_003, 5_003, consecutive=True, size=99), *RUN_KERNELS
+    ),
+    "unique": proving(
+        distinct(keys_of(torch.int64, kinds=("narrow", "uniform")), 100_003, 12_003),
+        "tally",
+        *RUN_KERNELS,
+    ),
+    "unique_rows": proving(
+        distinct(keys_of(torch.int32, columns=(4,), kinds=("few",)), 50_003, 999, dim=0),
+        "pack_columns",
+        *RUN_KERNELS,
+    ),
 }
 ASYNCHRONOUS = [name for name, call in CALLS.items() if not call.waits_for_device]

@@ -1,12 +1,14 @@
 """The `target` fixture: these tests run on a GPU, and are rehearsed small on the emulator."""
 
 import contextlib
+import re
 from typing import NamedTuple
 
 import pytest
 import torch
 
 import fastsort
+from emulator.harness import load
 from fastsort import dispatch
 
 GPU = torch.device("cuda", 0)
@@ -41,6 +43,19 @@ class Target(NamedTuple):
                 restore.callback(torch.cuda.set_sync_debug_mode, "default")
                 torch.cuda.set_sync_debug_mode("error")
             yield
+
+    def kernels_launched(self, function):
+        """By the driver's account, or the emulator's."""
+        if not self.is_gpu:
+            emulator = load("_emulator")
+            emulator.reset_counters()
+            function()
+            return [launch["name"] for launch in emulator.read_counters()]
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            function()
+            torch.cuda.synchronize()
+        symbols = (re.search(r"fastsort::.*?(\w+)_kernel", each.name) for each in profile.events())
+        return [symbol[1] for symbol in symbols if symbol]
 
     def capture(self, function):
         """A function that replays `function` and returns its outputs."""

@@ -33,6 +33,11 @@ FS_DEVICE void probe_atomics(T value, Record& record) {
   }
   sync_block();
   for (int word = 0; word < 4; ++word) record(words[word]);
+  sync_block();
+  // Every value but one is handed back, and that one stays.
+  atomic_add(words, atomic_exchange(words + 1, value));
+  sync_block();
+  record(T(words[0] + words[1]));
 }
 
 // Blocks pass a count along in ticket order, and each records it under its ticket.
@@ -53,6 +58,7 @@ FS_DEVICE void probe_relay(const Probe& probe, u64* row) {
 }
 
 FS_KERNEL(64, 1) probe_hardware(FS_PARAMETER Probe probe) {
+  assume_block_threads(64);
   const u32 column = block_index() * block_threads() + thread_index();
   const u32 columns = grid_blocks() * block_threads();
   const u64 wide = in_global(probe.inputs)[column];
@@ -82,6 +88,7 @@ FS_KERNEL(64, 1) probe_hardware(FS_PARAMETER Probe probe) {
   record(bit_length(wide));
   record(multiply_high(narrow, ~narrow));
   record(multiply_high(wide, ~wide));
+  record(multiply_add(narrow, ~narrow, narrow >> 7));
 
   u64* exchange = reinterpret_cast<u64*>(shared_memory());
   exchange[thread_index()] = wide;

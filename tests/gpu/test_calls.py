@@ -6,20 +6,39 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import fastsort
+from fastsort.backends.cuda.plan.table import override
 from gpu.calls import ASYNCHRONOUS, CALLS
+from kernels.gates import gates_opened
 from support import assert_same
 
 
+@pytest.fixture
+def call(target, name):
+    with override(**CALLS[name].tuning(target)):
+        yield CALLS[name]
+
+
 @pytest.mark.parametrize("name", CALLS)
-def test_every_route_is_exact(target, served, name):
-    inputs, expected = CALLS[name].inputs_and_expected(target)
-    assert_same(CALLS[name].function(*target.place(inputs)), expected)
+def test_every_route_is_exact(target, served, call):
+    inputs, expected = call.inputs_and_expected(target)
+    assert_same(call.function(*target.place(inputs)), expected)
     assert served[target.name]
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_work_runs_on_the_current_stream(target, name):
+def test_every_call_takes_the_route_that_it_stands_for(cuda_target, name):
     call = CALLS[name]
+    inputs = cuda_target.place(call.inputs_and_expected(cuda_target)[0])
+    with override(**call.tuning(cuda_target)), gates_opened() as opened:
+        launched = cuda_target.kernels_launched(lambda: call.function(*inputs))
+    assert set(call.kernels) <= set(launched)
+    assert launched.count("partition") == (call.levels or 0)
+    if call.gates:
+        assert opened == [call.gates]
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_work_runs_on_the_current_stream(target, call):
     inputs, expected = call.inputs_and_expected(target, seed=1)
     with target.side_stream():
         arriving = target.place(inputs)
@@ -32,17 +51,16 @@ def test_work_runs_on_the_current_stream(target, name):
 
 
 @pytest.mark.parametrize("name", ASYNCHRONOUS)
-def test_the_host_never_waits(target, name):
-    inputs, expected = CALLS[name].inputs_and_expected(target, seed=2)
+def test_the_host_never_waits(target, call):
+    inputs, expected = call.inputs_and_expected(target, seed=2)
     inputs = target.place(inputs)
     with target.forbid_host_sync():
-        outputs = CALLS[name].function(*inputs)
+        outputs = call.function(*inputs)
     assert_same(outputs, expected)
 
 
 @pytest.mark.parametrize("name", ASYNCHRONOUS)
-def test_a_graph_replays_on_new_data(target, name):
-    call = CALLS[name]
+def test_a_graph_replays_on_new_data(target, call):
     buffers = target.place(call.inputs_and_expected(target)[0])
     with target.side_stream():
         call.function(*buffers)
@@ -55,7 +73,7 @@ def test_a_graph_replays_on_new_data(target, name):
 
 
 def test_threads_sort_at_once_on_their_own_streams(target):
-    names = ["sweep", "sweep", "one_block", "long_rows", "segments", "unique"]
+    names = ["sweep", "sweep", "buckets", "one_block", "long_rows", "segments", "unique"]
     all_ready = threading.Barrier(len(names), timeout=120)
 
     def work(seed, name):

@@ -49,7 +49,8 @@ def definitions(inputs, column):
     def atomics(mask):
         values = [value & mask for value in block]
         combiners = (operator.add, operator.or_, max, operator.xor)
-        return [functools.reduce(combine, values) & mask for combine in combiners]
+        left = [functools.reduce(combine, values) & mask for combine in combiners]
+        return [*left, (left[0] + left[1] + sum(values)) & mask]
 
     recorded = [
         lanes_where(lambda value: value & 1),
@@ -71,6 +72,7 @@ def definitions(inputs, column):
         wide.bit_length(),
         narrow * (narrow ^ U32) >> 32,
         wide * (wide ^ U64) >> 64,
+        (narrow * (narrow ^ U32) + (narrow >> 7)) & U32,
         block[thread ^ 1],
         block[thread ^ 32],
         *atomics(U32),

@@ -8,7 +8,9 @@ import torch
 import fastsort
 from emulator.harness import configured, load
 from fastsort.backends.cuda.hosts import CUDA, EMULATOR
-from fastsort.backends.cuda.plan.sort import block_capacity
+from fastsort.backends.cuda.plan.layout import single_row
+from fastsort.backends.cuda.plan.sort import Problem, block_capacity, plan_sort, planned_size
+from fastsort.backends.cuda.plan.structs import key_type
 from support import (
     assert_same,
     reference_lexsort,
@@ -33,7 +35,11 @@ class Rig:
         return block_capacity(self.target, dtype.itemsize, 0)
 
     def tile(self, dtype, threads=256):
-        return self.backend.kernels.sweep_footprint(dtype.itemsize, 4, threads, 0)[0]
+        return self.backend.kernels.sweep_footprint(dtype.itemsize, 4, threads)[0]
+
+    def bucket_plan(self, length, dtype):
+        problem = Problem(key_type(dtype), single_row(planned_size(length), 1), True, 8)
+        return plan_sort(self.target, problem).buckets
 
     def put(self, tensor):
         """`tensor` on the device, with its strides and storage offset."""
@@ -52,6 +58,10 @@ class Rig:
     def check_sort(self, keys, dim=-1, descending=False):
         found = fastsort.sort(self.put(keys), dim, descending)
         assert_same(found, reference_sort(keys, dim, descending))
+
+    def check_values(self, keys, descending=False):
+        found = fastsort.sort_values(self.put(keys), descending=descending)
+        assert_same(found, reference_sort(keys, descending=descending)[0])
 
     def check_variants(self, keys, dim=-1, descending=False):
         """Each takes other buffers between passes."""

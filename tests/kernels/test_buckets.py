@@ -2,116 +2,195 @@
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import fastsort
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import HARD, fooling, hard_keys, zipf
+from kernels.distributions import HARD, fooling, hard_keys, repeated
+from kernels.gates import BUCKETS, COPY, LEVELS, PLAIN, gates_opened
 from kernels.rig import emulated
-from support import KINDS, make_keys, name_of
+from support import KINDS, assert_same, make_keys, name_of, reference_sort
 
 WIDE = (torch.int32, torch.uint32, torch.float32, torch.int64, torch.uint64, torch.float64)
-ONE_PASS = {"bucket_keys": 0, "block_length": 0, "piece_threads": 128, "bucket_samples": 512}
-TWO_PASSES = ONE_PASS | {"piece_threads": 32}
+INTEGERS = (torch.int32, torch.int64)
+LENGTH = 24_007
 
 
-def working(rig, check, *args, **kwargs):
-    """The sorting launches that wrote anything."""
-    launches = rig.launches(check, *args, **kwargs)
-    names = (each["name"] for each in launches if each["written_bytes"])
-    return [name for name in names if name.startswith(("onesweep", "block_rows"))]
+def levels_of(rig, *args):
+    kernels = fastsort.explain(fastsort.sort, *map(rig.put, args)).route.kernels
+    return sum(line.startswith("partition") for line in kernels)
 
 
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", WIDE, ids=name_of)
 def test_every_dtype_and_kind(rig, dtype, descending):
-    with override(**ONE_PASS):
+    with override(**LEVELS[1]):
         for kind in KINDS:
-            keys = make_keys(kind, 7001, dtype)
-            assert rig.route(fastsort.sort, keys) == "buckets"
-            rig.check_sort(keys, descending=descending)
+            keys = make_keys(kind, 9001, dtype)
+            assert levels_of(rig, keys) == 1
+            with gates_opened() as opened:
+                rig.check_sort(keys, descending=descending)
+            if kind in ("uniform", "normal", "special"):
+                assert opened == [BUCKETS]
+            elif kind == "constant":
+                assert opened == [COPY]
 
 
-@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
+@pytest.mark.parametrize("dtype", INTEGERS, ids=name_of)
 @pytest.mark.parametrize("name", HARD)
-def test_hard_keys_in_two_passes(rig, name, dtype):
-    with override(**TWO_PASSES):
-        rig.check_sort(hard_keys(name, 55_000, dtype, 512), descending=HARD.index(name) % 2 == 0)
-
-
-@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
-@pytest.mark.parametrize("tuning, length", [(ONE_PASS, 20_000), (TWO_PASSES, 55_000)], ids="12")
-def test_oversized_buckets_take_the_long_route(counted, dtype, tuning, length):
-    with override(**tuning):
-        keys = fooling(length, dtype, 512, share=0.2)
-        assert working(counted, counted.check_sort, keys) == [
-            "onesweep (buckets)",
-            "onesweep (oversized)",
-            "block_rows (buckets)",
-        ]
-
-
-@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
-@pytest.mark.parametrize("bits", [0, 8, 16, 17])
-def test_oversized_buckets_with_every_output_and_parity(rig, dtype, bits):
-    keys = fooling(16_384, dtype, 512, share=0.2)
-    crowded = keys.abs() < 1 << (8 * dtype.itemsize - 15)
-    keys = torch.where(crowded, keys % (1 << bits), keys)
-    with override(**ONE_PASS):
-        rig.check_variants(keys)
-        rig.check_by_key(keys, make_keys("uniform", len(keys), torch.int64))
-        with override(wide_counter_keys=0, wide_index_keys=0):
-            rig.check_sort(keys)
-
-
-def test_the_device_falls_back_where_plain_passes_are_cheaper(counted):
-    uniform = make_keys("uniform", 20_000, torch.int64)
-    with override(**ONE_PASS):
-        for keys in (uniform % 60_000, uniform.sort().values, fooling(20_000, torch.int64, 512)):
-            assert working(counted, counted.check_sort, keys) == ["onesweep (plain)"]
-
-
-def test_a_frequent_key_gets_a_bucket_of_its_own(counted):
-    keys = make_keys("normal", 20_000, torch.float32)
-    keys[::4], keys[1::8], keys[2::8], keys[3::8] = -torch.inf, 0.0, -0.0, -torch.nan
-    with override(**ONE_PASS):
-        for descending in (False, True):
-            ran = working(counted, counted.check_sort, keys, descending=descending)
-            assert ran == ["onesweep (buckets)", "block_rows (buckets)"]
-
-
-def test_the_most_buckets(rig):
-    keys = zipf(1_050_000, torch.int32)
-    with override(**TWO_PASSES | {"bucket_samples": 16_384}):
-        kernels = fastsort.explain(fastsort.sort, rig.put(keys)).route.kernels
-        assert any(line.startswith("bucket_group: 1 x 1024 threads") for line in kernels)
-        rig.check_sort(keys)
-
-
-def test_bucket_counters_carry_past_sixteen_bits():
-    keys = make_keys("uniform", 300_000, torch.int32)
-    keys[:140_000] = 77
-    keys[:140_000:2] += 1  # In the next bucket, so that a low half and a high half both wrap.
-    with emulated("_emulator_checked", multiprocessors=1) as rig, override(bucket_keys=0):
-        assert "onesweep (buckets)" in working(rig, rig.check_sort, keys)
-
-
-def test_more_oversized_buckets_than_the_list_holds(counted):
-    keys = fooling(55_000, torch.int64, 512, share=0.24)
-    crowded = keys.abs() < 1 << 49
-    with override(**TWO_PASSES):
-        for clusters, route in ((14, "onesweep (buckets)"), (30, "onesweep (plain)")):
-            spread = (keys >> 8) + (keys % clusters - 15 << 58)
-            assert (
-                working(counted, counted.check_sort, torch.where(crowded, spread, keys))[0] == route
-            )
+def test_hard_keys_stay_in_buckets(rig, name, dtype):
+    keys, descending = hard_keys(name, LENGTH, dtype), HARD.index(name) % 2 == 0
+    with override(**LEVELS[2]), gates_opened() as opened:
+        assert levels_of(rig, keys) == 2
+        rig.check_sort(keys, descending=descending)
+        rig.check_values(keys, descending=descending)
+    assert [gates - COPY for gates in opened] == [BUCKETS] * 2
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
-def test_rows_share_one_map(rig, dtype):
-    keys = make_keys("normal", (5, 6001), dtype)
-    with override(**ONE_PASS):
+@pytest.mark.parametrize("levels", [1, 2, 3])
+def test_every_output_at_each_depth(rig, dtype, levels):
+    """Each lends the levels other buffers."""
+    keys = repeated(13_001 if levels < 3 else 44_001, dtype, 3)
+    with override(**LEVELS[levels]), gates_opened() as opened:
+        assert levels_of(rig, keys) == levels
+        rig.check_sort(keys[1:])
+        rig.check_variants(keys, descending=True)
+        for values in (torch.int8, torch.float32, torch.int64):
+            rig.check_by_key(keys, make_keys("uniform", len(keys), values))
+    assert opened == [BUCKETS] * 8
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+@pytest.mark.parametrize("shape", [(LENGTH,), (3, 5001)], ids=str)
+def test_zeros_and_nans_keep_their_bits_and_order(rig, dtype, shape):
+    keys = make_keys("normal", shape, dtype)
+    keys[..., ::3] = make_keys("special", keys[..., ::3].shape, dtype)
+    with override(**LEVELS[2]), gates_opened() as opened:
+        for descending in (False, True):
+            rig.check_values(keys, descending=descending)
+            rig.check_sort(keys, descending=descending)
+        rig.check_values(keys[..., ::2])
+    assert opened == [BUCKETS] * 5
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
+@pytest.mark.parametrize("length", [300, 7680, 7681, 9001])
+def test_each_row_has_its_own_splitters(rig, dtype, length):
+    keys = make_keys("normal", (3, length + 1), dtype)
+    keys[1], keys[2] = keys[1, 0].clone(), keys[2].sort().values
+    with override(**LEVELS[1 + (length > 9000)]), gates_opened() as opened:
         rig.check_sort(keys[:, 1:], descending=True)
-        rig.check_sort(keys.T.contiguous(), dim=0)
-        keys[2] = keys[2, 0] + torch.arange(6001) % 50 * (1e-6 if dtype.is_floating_point else 1)
+        rig.check_sort(keys[:, 1:].T.contiguous(), dim=0)
+    assert [gates - COPY for gates in opened] == [BUCKETS] * 2
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=name_of)
+def test_ordered_keys_are_copied(rig, dtype):
+    rising = (torch.arange(LENGTH) * 80_021).to(dtype)
+    with override(**LEVELS[2]), gates_opened() as opened:
+        for keys in (rising, rising.flip(0), (rising // 300_000 * 300_000)[::2]):
+            rig.check_variants(keys)
+            rig.check_by_key(keys, make_keys("uniform", len(keys), torch.int16))
+    assert opened == [COPY] * 15
+
+
+@pytest.mark.parametrize("place", [0, 2047, 2048, LENGTH - 2])
+def test_one_key_out_of_order_ends_the_copy(rig, place):
+    keys = torch.arange(LENGTH, dtype=torch.int32) * 80_021
+    swapped, tied = keys.clone(), keys.flip(0)
+    swapped[place], swapped[place + 1] = keys[place + 1], keys[place]
+    tied[place] = tied[place + 1]
+    with override(**LEVELS[2]), gates_opened() as opened:
+        rig.check_sort(swapped)
+        rig.check_sort(tied)
+        rig.check_sort(swapped // 80_021)
+    assert opened == [COPY | BUCKETS, COPY | BUCKETS, COPY | PLAIN]
+
+
+def test_few_digits_and_long_runs_take_plain_passes(rig):
+    uniform = make_keys("uniform", LENGTH, torch.int32)
+    with override(**LEVELS[2] | {"most_buckets": 64}), gates_opened() as opened:
+        rig.check_sort(uniform.long() % 200)
+    with override(**LEVELS[2] | {"most_buckets": 24}), gates_opened() as more:
+        rig.check_sort(uniform[:400].repeat_interleave(200))
+    assert opened == more == [PLAIN]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=name_of)
+def test_a_sample_that_misleads(rig, dtype):
+    with override(**LEVELS[1]):
+        plan = rig.bucket_plan(LENGTH, dtype)
+        stride, mean = plan.first.sample_stride, plan.first.bucket_keys
+        # A pair of buckets that overflows goes one by one; a single one gives up.
+        for extra, gates in ((1.2 * mean, BUCKETS), (LENGTH, BUCKETS | PLAIN)):
+            keys = fooling(LENGTH, dtype, stride, extra / LENGTH)
+            with gates_opened() as opened:
+                rig.check_sort(keys)
+            assert opened == [gates]
+        rig.check_variants(keys)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=name_of)
+def test_the_second_level_mends_the_first(rig, dtype):
+    with override(**LEVELS[2] | {"most_buckets": 18}), gates_opened() as opened:
+        stride = rig.bucket_plan(LENGTH, dtype).first.sample_stride
+        rig.check_sort(fooling(LENGTH, dtype, stride, 0.3))
+    assert opened == [BUCKETS]
+
+
+@pytest.mark.parametrize("buckets", [250, 420])
+def test_many_buckets_share_bins_among_lanes(rig, buckets):
+    """The finish of a 64-bit key with a value has the smallest buckets."""
+    keys = repeated(645 * buckets - 1000, torch.int64, 2)
+    with override(**LEVELS[1]), gates_opened() as opened:
+        rig.check_by_key(keys, torch.arange(len(keys), dtype=torch.int32))
+    assert opened == [BUCKETS]
+
+
+def test_a_column_of_more_tiles_than_threads(rig):
+    """Nearly ordered keys with strays leave each bucket a few keys in most tiles."""
+    keys = torch.arange(2560 * 520) * 1001
+    keys[::997] = keys[::997].flip(0)
+    with gates_opened() as opened:
+        rig.check_by_key(keys, torch.arange(len(keys)))
+    assert opened[0] & BUCKETS and not opened[0] & PLAIN
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_schedule_changes_the_result(seed):
+    keys = hard_keys(("zipf", "20 copies", "bursts")[seed % 3], 16_001, INTEGERS[seed % 2])
+    with (
+        emulated(seed=seed, resident_blocks=seed % 4) as rig,
+        override(**LEVELS[2]),
+        gates_opened() as opened,
+    ):
         rig.check_sort(keys)
-        rig.check_unique(keys)
+    assert opened == [BUCKETS]
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_any_mixture_of_keys(data):
+    dtype = data.draw(st.sampled_from(WIDE))
+    parts = st.tuples(st.sampled_from(KINDS), st.integers(1, 5000))
+    drawn = data.draw(st.lists(parts, min_size=1, max_size=4))
+    bits = {4: torch.int32, 8: torch.int64}[dtype.itemsize]
+    keys = torch.cat([make_keys(kind, size, dtype, size).view(bits) for kind, size in drawn])
+    keys, descending = keys.view(dtype), data.draw(st.booleans())
+    with emulated(), override(**LEVELS[data.draw(st.integers(1, 3))]):
+        expected = reference_sort(keys, descending=descending)
+        assert_same(fastsort.sort(keys, descending=descending), expected)
+        assert_same(fastsort.sort_values(keys, descending=descending), expected[0])
+
+
+@pytest.mark.parametrize("length", [260_000, 500_000])
+def test_nearly_ordered_keys_leave_the_second_sample_no_gaps(rig, length):
+    """An even stride would fall in step with the lanes' shares of a tile."""
+    keys = torch.arange(length, dtype=torch.int32) * 2003
+    keys[::101] = keys[::101].flip(0)
+    with override(**LEVELS[2] | {"most_buckets": 60}), gates_opened() as opened:
+        rig.check_sort(keys)
+        rig.check_values(keys)
+    assert [gates - COPY for gates in opened] == [BUCKETS] * 2

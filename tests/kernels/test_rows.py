@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import fastsort
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import zipf
+from kernels.distributions import hard_keys
 from kernels.rig import emulated
-from support import DTYPES, KINDS, make_keys, name_of
+from support import DTYPES, KINDS, bits, make_keys, name_of
 
 WIDTHS = (torch.int8, torch.float16, torch.float32, torch.float64)
 
@@ -35,29 +35,23 @@ def test_rows_in_one_block(rig, dtype, descending):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
-@pytest.mark.parametrize("copies", [2, 40, 510, 511, 512, 513, 3000])
+@pytest.mark.parametrize("copies", [2, 9, 25, 41, 81, 129, 3000])
 def test_crowded_bins_on_chip(rig, dtype, copies):
+    """Spread copies of one key, and as many of two close keys, side by side."""
     keys = make_keys("normal", 9000, dtype)
-    keys[: 3 * copies : 3] = keys[1].clone()
-    for refine_above in (0, 1000):
-        with override(refine_above=refine_above, radix_above=1000):
-            rig.check_sort(keys)
+    keys[:: len(keys) // copies] = keys[1].clone()
+    rig.check_sort(keys)
+    keys[100 : 100 + copies] = (bits(keys[2]) ^ torch.arange(copies) % 2).to(bits(keys)).view(dtype)
+    rig.check_sort(keys, descending=True)
 
 
-def test_repeats_on_chip_cost_far_less_than_radix_passes(counted):
-    keys = zipf(5000, torch.int64)
-    (by_bins,) = counted.launches(counted.check_sort, keys)
-    with override(radix_above=0):
-        (by_digits,) = counted.launches(counted.check_sort, keys)
-    assert 2 * by_bins["shared_requests"] < by_digits["shared_requests"]
-
-
-@pytest.mark.parametrize("refine_above, radix_above", [(0, 0), (0, 1000), (1000, 1000)])
-def test_each_way_of_sorting_on_chip(rig, refine_above, radix_above):
-    with override(refine_above=refine_above, radix_above=radix_above):
-        for dtype in WIDTHS:
-            rig.check_sort(make_keys("normal", (5, 700), dtype))
-            rig.check_variants(make_keys("special", 300, dtype))
+def test_the_cost_on_chip_is_bounded(counted):
+    """Interpolation, a second split for repeats, and the merge sort for what still crowds."""
+    costs = []
+    for name in ("2 copies", "200 copies", "every magnitude"):
+        (launch,) = counted.launches(counted.check_sort, hard_keys(name, 5000, torch.int64))
+        costs.append(launch["shared_requests"])
+    assert costs[0] < costs[1] < 2 * costs[0] < costs[2] < 6 * costs[0]
 
 
 LAYOUTS = {
@@ -114,7 +108,7 @@ def test_more_rows_than_a_second_grid_dimension_holds(rig):
 @pytest.mark.parametrize("dtype", [*WIDTHS, torch.int32], ids=name_of)
 def test_segments_on_each_side_of_every_bin(rig, dtype):
     footprint = rig.backend.kernels.block_footprint
-    edges = [2**bits for bits in range(9)] + [footprint(dtype.itemsize, 0, 128)[0]]
+    edges = [2**power for power in range(9)] + [footprint(dtype.itemsize, 0, 128)[0]]
     edges.append(footprint(dtype.itemsize, 0, 256)[0])
     lengths = [0, *(edge + extra for edge in edges for extra in (0, 1)), 0, 0, 9000, 0]
     with override(piece_threads=256):

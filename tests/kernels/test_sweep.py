@@ -57,12 +57,12 @@ def test_look_back_under_many_schedules(seed):
 
 
 @pytest.mark.parametrize("threads", [256, 384, 512])
-@pytest.mark.parametrize("match_bits", [0, 8])
-def test_every_tile_shape_and_ranking(threads, match_bits):
-    keys = make_keys("uniform", 2 * 16 * threads + 1, torch.int16)
+@pytest.mark.parametrize("kind", ["uniform", "few"])
+def test_every_tile_shape_and_ranking(threads, kind):
+    keys = make_keys(kind, 2 * 16 * threads + 1, torch.int16)
     with (
         emulated(multiprocessors=1) as rig,
-        override(sweep_threads=threads, match_bits=match_bits, block_length=0),
+        override(sweep_threads=threads, block_length=0),
     ):
         launches = rig.launches(rig.check_sort, keys)
     assert [(each["name"], each["threads"]) for each in launches][-1] == ("onesweep", threads)

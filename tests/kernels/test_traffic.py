@@ -6,17 +6,17 @@ import torch
 import fastsort
 from emulator.harness import SMALL_CARDS
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import HARD, hard_keys
+from kernels.distributions import hard_keys
+from kernels.gates import LEVELS
 from kernels.rig import emulated
 from kernels.traffic import (
-    SCALED_BUCKETS,
-    SCALED_LENGTH,
+    TWO_LEVEL_LENGTH,
     bytes_per_key,
-    full_buckets_cost,
     kernels_of,
     sector_efficiency,
     sort_cost,
     total,
+    two_level_cost,
 )
 from support import make_keys, name_of
 
@@ -101,29 +101,25 @@ def test_a_heavy_repeat_does_not_contend_on_one_counter(counted):
     assert atomics < len(keys) / 8
 
 
-@pytest.mark.parametrize(
-    "dtype, limit",
-    [(torch.int32, 56), (torch.float32, 56), (torch.int64, 90), (torch.float64, 90)],
-    ids=name_of,
-)
-def test_buckets_take_two_passes_and_a_finish(counted, dtype, limit):
-    assert full_buckets_cost(counted, dtype) <= limit
+@pytest.mark.parametrize("dtype, moved", [(torch.int32, 44), (torch.int64, 68)], ids=name_of)
+@pytest.mark.parametrize("name", ["2 copies", "clusters", "zipf"])
+def test_two_levels_move_little_but_the_keys(counted, name, dtype, moved):
+    assert moved < two_level_cost(counted, hard_keys(name, TWO_LEVEL_LENGTH, dtype)) < 1.1 * moved
 
 
-@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
-@pytest.mark.parametrize("name", HARD)
-def test_no_distribution_costs_much_more_than_plain_passes(counted, name, dtype):
-    keys = hard_keys(name, SCALED_LENGTH, dtype, 1024)
-    with override(**SCALED_BUCKETS):
-        assert counted.route(fastsort.sort, keys) == "buckets"
-        cost = sort_cost(counted, keys)
-    assert cost <= 1.25 * sort_cost(counted, keys)
+def test_buckets_write_whole_sectors(counted):
+    keys = make_keys("uniform", (2, 30_001), torch.int32)
+    with override(**LEVELS[2]):
+        launches = counted.launches(counted.check_sort, keys)
+    moving = [each for each in launches if each["name"] in ("partition", "finish")]
+    assert len(moving) == 3
+    assert total(moving, "written_bytes") > 0.95 * 32 * total(moving, "written_sectors")
 
 
 @pytest.mark.parametrize("card", [{}, *SMALL_CARDS.values()], ids=["sm_90", *SMALL_CARDS])
 @pytest.mark.parametrize("dtype, limit", [(torch.float32, 9), (torch.int64, 13)], ids=name_of)
 def test_workspace(card, dtype, limit):
     with emulated(multiprocessors=132, **card):
-        for length in (10**7, 3 * 10**7, 10**8, 10**9):
+        for length in (10**7, 3 * 10**7, 10**8, 13 * 10**7, 22 * 10**7, 3 * 10**8, 10**9):
             keys = torch.zeros(1, dtype=dtype).expand(length)
             assert fastsort.explain(fastsort.sort, keys).route.workspace_bytes <= limit * length

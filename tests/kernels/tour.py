@@ -5,13 +5,15 @@ import sys
 import torch
 
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import fooling, zipf
+from kernels.distributions import bursts, fooling, zipf
+from kernels.gates import LEVELS
 from kernels.rig import emulated, on_gpu
 from support import make_keys
 
 KERNELS = {
     *("network_rows", "block_rows", "transpose", "histogram", "onesweep", "bin_segments"),
-    *("draw", "bucket_map", "bucket_count", "bucket_group", "gather", "scatter"),
+    *("choose_splitters", "copy_ordered", "partition", "finish", "count_ties", "restore_ties"),
+    *("draw", "gather", "scatter"),
     *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
     *("choose_frequent", "thin", "restore"),
 }
@@ -36,9 +38,16 @@ def tour(rig):
             rig.check_segments(make_keys("normal", sum(lengths), dtype), lengths)
 
     for dtype in (torch.int32, torch.int64):
-        with override(bucket_keys=0, block_length=0, piece_threads=128, bucket_samples=512):
-            rig.check_sort(fooling(16_384, dtype, 512, share=0.2))
-            rig.check_sort(zipf(16_384, dtype).view(2, -1))
+        with override(**LEVELS[1]):
+            stride = rig.bucket_plan(6000, dtype).first.sample_stride
+            rig.check_sort(fooling(6000, dtype, stride))
+            rig.check_sort(zipf(9000, dtype).view(2, -1))
+            rig.check_sort(make_keys("reversed", 3000, dtype))
+        with override(**LEVELS[2]):
+            keys = torch.cat((bursts(8000, dtype), zipf(8000, dtype)))
+            rig.check_sort(keys)
+            rig.check_values(keys.view({4: torch.float32, 8: torch.float64}[dtype.itemsize]))
+            rig.check_by_key(keys[7000:], make_keys("uniform", 9000, dtype))
         with override(block_length=0, grouped_inverse_keys=0, thinning_percent=5):
             rig.check_inverse(zipf(9000, dtype))
         keys = make_keys("few", 1100, dtype)

@@ -4,15 +4,8 @@ import torch
 
 import fastsort
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import HARD, hard_keys
 from kernels.rig import emulated
-from kernels.traffic import (
-    SCALED_BUCKETS,
-    SCALED_LENGTH,
-    bytes_per_key,
-    full_buckets_cost,
-    sort_cost,
-)
+from kernels.traffic import TWO_LEVEL_LENGTH, bytes_per_key, sort_cost, two_level_cost
 from support import make_keys, name_of
 
 
@@ -30,13 +23,8 @@ def costs(rig):
         rows = make_keys("normal", (4, 131_072), torch.float32)
         yield "buckets, float32 rows of 131,072", sort_cost(rig, rows)
     for dtype in (torch.int32, torch.float32, torch.int64, torch.float64):
-        yield f"buckets, {name_of(dtype)}", full_buckets_cost(rig, dtype)
-    for dtype in (torch.int32, torch.int64):
-        for name in HARD:
-            keys = hard_keys(name, SCALED_LENGTH, dtype, SCALED_BUCKETS["bucket_samples"])
-            plain = sort_cost(rig, keys)
-            with override(**SCALED_BUCKETS):
-                yield f"buckets, {name} {name_of(dtype)} (plain: {plain})", sort_cost(rig, keys)
+        keys = make_keys("normal", TWO_LEVEL_LENGTH, dtype)
+        yield f"two levels, {name_of(dtype)}", two_level_cost(rig, keys)
     labels = below(1000, 400_000)
     launches = rig.launches(fastsort.unique, labels, return_counts=True)
     yield "unique with counts, int64 below 1,000", bytes_per_key(launches, labels)

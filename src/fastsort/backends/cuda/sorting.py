@@ -22,12 +22,11 @@ _CACHED_PLANS = 4096
 class PreparedSort:
     """A plan that the extension has taken in."""
 
-    __slots__ = ("moves_raw_bools", "route", "sorter", "why", "workspace_bytes")
+    __slots__ = ("route", "sorter", "why", "workspace_bytes")
 
     def __init__(self, target: Target, plan: SortPlan) -> None:
         self.route = plan.route.name.lower()
         self.why = REASONS[plan.route]
-        self.moves_raw_bools = plan.key[:2] == key_type(torch.bool)[:2] and plan.sweep is not None
         self.sorter: Any = target.kernels.Sorter(plan)
         self.workspace_bytes: int = self.sorter.workspace_bytes
 
@@ -62,8 +61,6 @@ class PreparedSort:
             gate,
             shortened_length,
         )
-        if self.moves_raw_bools and sorted_keys is not None:
-            sorted_keys.view(torch.uint8).clamp_(max=1)  # Sorted values hold each True as 1.
 
 
 @lru_cache(_CACHED_PLANS)

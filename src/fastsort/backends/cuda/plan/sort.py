@@ -5,10 +5,9 @@ from __future__ import annotations
 from functools import cache, partial
 from typing import NamedTuple
 
+from fastsort.backends.cuda.plan.buckets import plan_buckets
 from fastsort.backends.cuda.plan.layout import RowLayouts, dense
 from fastsort.backends.cuda.plan.structs import (
-    BlockPlan,
-    BucketPlan,
     Grid,
     KeyType,
     NetworkPlan,
@@ -17,13 +16,13 @@ from fastsort.backends.cuda.plan.structs import (
     SortRoute,
     SweepPlan,
 )
-from fastsort.backends.cuda.plan.target import MAX_THREADS, WARP, Target, bits_for, divide_up
+from fastsort.backends.cuda.plan.target import WARP, Target, bits_for, divide_up
 from fastsort.backends.cuda.plan.tuning import Tuning
 
-_DIGIT_BITS = 8
 _SWEEP_THREADS = (256, 384, 512)
 _SMALL_SEGMENT_THREADS = 128
 _MOST_BLOCKS = 1 << 20
+_MOST_SAMPLES = 16384
 _SAMPLE_TABLE_BYTES = 20 * 1024  # What the kernels that read a sample need besides its slots.
 _LIMITS = Tuning()
 
@@ -33,7 +32,7 @@ REASONS = {
     SortRoute.SWEEP: "long rows take a onesweep pass for each digit that varies",
     SortRoute.BUCKETS: (
         "many keys are partitioned into sampled buckets and finished on chip, "
-        "unless the device finds plain passes cheaper"
+        "unless the device finds them in order, or plain passes cheaper"
     ),
     SortRoute.RAGGED: "segments are binned by length on the device",
 }
@@ -98,12 +97,8 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
 
     plan = plan._replace(route=SortRoute.SWEEP, sweep=_sweep(target, problem, carried))
-    # The largest blocks overlap no loads with their work, which only 64-bit keys' saving outweighs.
-    larger = (MAX_THREADS,) if problem.key.bytes == 8 else ()
-    for threads in (target.tuning.piece_threads, *larger):
-        finish, capacity = _piece_block(target, problem, carried, threads)
-        if buckets := _buckets(target, problem, carried, capacity):
-            return plan._replace(route=SortRoute.BUCKETS, block=finish, buckets=buckets)
+    if not problem.low_bit and (buckets := plan_buckets(target, plan)):
+        return plan._replace(route=SortRoute.BUCKETS, buckets=buckets)
     return plan
 
 
@@ -133,36 +128,28 @@ def index_bytes(target: Target, length: int) -> int:
     return 8 if length >= min(target.tuning.wide_index_keys, _LIMITS.wide_index_keys) else 4
 
 
-def _block_plan(target: Target, blocks: int, threads: int) -> BlockPlan:
-    return BlockPlan(Grid(blocks, threads), target.tuning.refine_above, target.tuning.radix_above)
-
-
-def _row_block(target: Target, problem: Problem, staged: int) -> BlockPlan:
+def _row_block(target: Target, problem: Problem, staged: int) -> Grid:
     rows, length = problem.layouts[:2]
     most_threads, items = _largest_block(target, problem.key.bytes, staged)
     if rows <= target.card.multiprocessors:
         items = 4  # The card is not full: more threads shorten the scans and the stores.
     threads = min(WARP * divide_up(length, WARP * items), most_threads)
-    return _block_plan(target, min(rows, _MOST_BLOCKS), threads)
+    return Grid(min(rows, _MOST_BLOCKS), threads)
 
 
-def _piece_block(
-    target: Target, problem: Problem, staged: int, threads: int
-) -> tuple[BlockPlan, int]:
-    """Blocks that share out a list which the device makes, and the keys that each holds."""
-    threads = min(threads, _largest_block(target, problem.key.bytes, staged)[0])
-    capacity, shared_bytes = target.kernels.block_footprint(problem.key.bytes, staged, threads)
+def _segment_block(target: Target, problem: Problem, threads: int) -> Grid:
+    """Blocks that share out a list which the device makes."""
+    threads = min(threads, _largest_block(target, problem.key.bytes, 0)[0])
+    shared_bytes = target.kernels.block_footprint(problem.key.bytes, 0, threads)[1]
     blocks = min(target.resident_blocks(threads, shared_bytes), divide_up(problem.keys, 256))
-    return _block_plan(target, blocks, threads), capacity
+    return Grid(blocks, threads)
 
 
-def _sweep_grid(target: Target, problem: Problem, carried: int, cells: int = 0) -> tuple[Grid, int]:
+def _sweep_grid(target: Target, problem: Problem, carried: int) -> tuple[Grid, int]:
     """The grid, and the number of tiles."""
     options: list[tuple[int, int, int, int]] = []
     for threads in _SWEEP_THREADS:
-        keys, shared_bytes = target.kernels.sweep_footprint(
-            problem.key.bytes, carried, threads, cells
-        )
+        keys, shared_bytes = target.kernels.sweep_footprint(problem.key.bytes, carried, threads)
         per_multiprocessor = target.blocks_per_multiprocessor(threads, shared_bytes)
         resident = per_multiprocessor * target.card.multiprocessors
         tiles = problem.layouts.rows * divide_up(problem.layouts.length, keys)
@@ -178,61 +165,11 @@ def _sweep(target: Target, problem: Problem, carried: int) -> SweepPlan:
     grid, tiles = _sweep_grid(target, problem, carried)
     wide = problem.layouts.length >= min(target.tuning.wide_counter_keys, _LIMITS.wide_counter_keys)
     histogram_blocks = min(target.resident_blocks(grid.threads, 0), tiles)
-    return SweepPlan(grid, histogram_blocks, wide, target.tuning.match_bits, problem.low_bit)
-
-
-def _buckets(target: Target, problem: Problem, carried: int, capacity: int) -> BucketPlan | None:
-    tuning, card = target.tuning, target.card
-    rows, length = problem.layouts[:2]
-    # Buckets have a fixed cost, so the threshold is on the bytes that they save.
-    record_bytes = problem.key.bytes + carried
-
-    def pays(passes: int) -> bool:
-        saved_passes = problem.key.bytes - passes - 1
-        return (
-            saved_passes > 0
-            and problem.keys * record_bytes * saved_passes >= 8 * tuning.bucket_keys
-        )
-
-    if problem.low_bit or not pays(1):
-        return None
-
-    # A cell must be no wider than a float's exponent. The map also shares a block with a tile.
-    cells = 2048 if card.shared_bytes_per_multiprocessor >= 160 * 1024 else 1024
-    footprint = partial(
-        target.kernels.bucket_count_footprint, problem.key.bytes, MAX_THREADS, cells
-    )
-    fullest = capacity * 2 // 5  # Sampling leaves some buckets twice as full as the mean.
-    bits = _DIGIT_BITS
-    if length > fullest << bits:
-        bits = max(bits, min(bits_for(divide_up(length, capacity // 16)), tuning.bucket_bits, 16))
-    while footprint(bits)[1] > card.shared_bytes_per_block:
-        bits -= 1
-    if length > fullest << bits or not pays(divide_up(bits, _DIGIT_BITS)):
-        return None
-
-    sample = plan_sample(target, problem.keys)
-    count_tiles = rows * divide_up(length, footprint(bits)[0])
-    return BucketPlan(
-        bucket_bits=bits,
-        cells=cells,
-        sample=sample,
-        # Eight buckets' worth, so that pivots take at most a quarter of the buckets.
-        pivot_hits=max(2, divide_up(8 * sample.size, 1 << bits)),
-        # The finish moves as many bytes as a pass.
-        plain_passes=divide_up(bits, _DIGIT_BITS) + 1,
-        count_grid=Grid(min(card.multiprocessors, count_tiles), MAX_THREADS),
-        # Oversized buckets are sorted twice. Up to a quarter of the keys, that costs no more bytes
-        # than plain passes.
-        oversize_budget=problem.keys // 4,
-        # Each has a histogram, and together they take at most a third of a byte a key.
-        oversized_buckets=max(16, problem.keys // (3072 * problem.key.bytes)),
-        sweep_grid=_sweep_grid(target, problem, carried, cells)[0],
-    )
+    return SweepPlan(grid, histogram_blocks, wide, problem.low_bit)
 
 
 def plan_sample(target: Target, keys: int) -> SamplePlan:
-    size = max(WARP, min(target.tuning.bucket_samples, 32768, keys // 32) // WARP * WARP)
+    size = max(WARP, min(_MOST_SAMPLES, keys // 32) // WARP * WARP)
     slot_room = (target.card.shared_bytes_per_block - _SAMPLE_TABLE_BYTES) // 4
     return SamplePlan(size, 1 << min(bits_for(2 * size), slot_room.bit_length() - 1))
 
@@ -245,7 +182,7 @@ def _ragged(target: Target, problem: Problem, plan: SortPlan) -> SortPlan:
             target.streaming_blocks(problem.keys, target.kernels.ROW_TILE_KEYS // 4),
             max(1, bits_for(target.tuning.network_length)),
         ),
-        small_block=_piece_block(target, problem, 0, _SMALL_SEGMENT_THREADS)[0],
-        block=_piece_block(target, problem, 0, large_threads)[0],
+        small_block=_segment_block(target, problem, _SMALL_SEGMENT_THREADS),
+        block=_segment_block(target, problem, large_threads),
         sweep=_sweep(target, problem, plan.carried_payload_bytes),
     )

@@ -44,14 +44,7 @@ class SweepPlan(NamedTuple):
     grid: Grid
     histogram_blocks: int
     wide_counters: bool
-    match_bits: int
     low_bit: int
-
-
-class BlockPlan(NamedTuple):
-    grid: Grid
-    refine_above: int
-    radix_above: int
 
 
 class NetworkPlan(NamedTuple):
@@ -64,16 +57,28 @@ class SamplePlan(NamedTuple):
     slots: int
 
 
+class EntryType(NamedTuple):
+    key_bytes: int
+    has_index: bool
+    value_bytes: int
+
+
+class LevelPlan(NamedTuple):
+    bucket_keys: int
+    most_buckets: int
+    most_cells: int
+    group_buckets: int
+    sample_stride: int
+    choose_threads: int
+
+
 class BucketPlan(NamedTuple):
-    bucket_bits: int
-    cells: int
-    sample: SamplePlan
-    pivot_hits: int
+    entry: EntryType
     plain_passes: int
-    count_grid: Grid
-    oversize_budget: int
-    oversized_buckets: int
-    sweep_grid: Grid
+    streaming_blocks: int
+    first: LevelPlan
+    middle: LevelPlan | None = None
+    last: LevelPlan | None = None
 
 
 class SortRoute(IntEnum):
@@ -97,8 +102,8 @@ class SortPlan(NamedTuple):
     source: Layout
     sink: Layout
     network: NetworkPlan | None = None
-    small_block: BlockPlan | None = None
-    block: BlockPlan | None = None
+    small_block: Grid | None = None
+    block: Grid | None = None
     sweep: SweepPlan | None = None
     buckets: BucketPlan | None = None
 

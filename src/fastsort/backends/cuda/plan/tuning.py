@@ -17,31 +17,25 @@ class Card(NamedTuple):
 
 
 class Tuning(NamedTuple):
-    """Every choice that changes speed and never results. The defaults are reasoned, not timed."""
+    """Every choice that changes speed and never results. No default has been timed on a card."""
 
     sweep_threads: int = 512
     """Threads in a onesweep block, where shared memory and the input are large enough."""
-    match_bits: int = 2
-    """A digit with at most this many varying bits is ranked by `match.any`, not by ballots."""
     network_length: int = 256
     """The longest row that is sorted in registers."""
     block_length: int = 16384
     """The longest row that one block sorts, where its shared memory allows."""
     piece_threads: int = 512
-    """Threads in a block that sorts buckets or ragged segments."""
-    refine_above: int = 2
-    """On chip, bins are split again if they hold more than this many pairs for each key."""
-    radix_above: int = 16
-    """On chip, radix passes take over if the finer bins still hold more than this many."""
-    bucket_keys: int = 1 << 23
-    """From this many 32-bit keys with indices, partition into buckets and finish each on chip.
+    """Threads in a block that sorts ragged segments."""
+    bucket_keys: int = 3_500_000
+    """From this many 32-bit keys, partition into buckets and finish each on chip.
 
-    Other sorts do so once it saves as many bytes.
+    64-bit keys do so from a quarter as many. Modelled on an H100, in µs for buckets and for plain
+    passes: 2e6 random keys, 77 and 82; 3e6 random keys, 95 and 121; 3e6 keys with 200 copies of
+    each, 111 and 111; 4e5 random 64-bit keys, 54 and 73. Keys with few digits pay about 18 µs more.
     """
-    bucket_bits: int = 16
-    """The most bits of a bucket number."""
-    bucket_samples: int = 16384
-    """Keys that are sampled to even out the buckets."""
+    most_buckets: int = 1024
+    """The most buckets of a segment. It can only be lowered, to test several levels."""
     transpose_keys: int = 1 << 17
     """From this many keys, strided rows that a block would sort are transposed first."""
     tally_entries: int = 1 << 20
@@ -65,12 +59,10 @@ class Knob(NamedTuple):
 
 
 _NEVER = 1 << 62
-_LARGE = (("sort", "int32", (1 << 26,)), ("sort", "int64", (1 << 25,)))
-_ROWS = (("sort", "float32", (1 << 14, 1024)), ("sort", "bfloat16", (1 << 12, 4096)))
 
 KNOBS = {
     "bucket_keys": Knob(
-        (1 << 20, 1 << 23, 1 << 25, _NEVER),
+        (1 << 20, 3_500_000, 1 << 23, 1 << 25, _NEVER),
         (
             ("sort", "float32", (1 << 21,)),
             ("sort", "float32", (1 << 23,)),
@@ -79,18 +71,14 @@ KNOBS = {
             "int32",
         ),
     ),
-    "sweep_threads": Knob((256, 384, 512), _LARGE),
-    "piece_threads": Knob((256, 384, 512, 1024), _LARGE),
-    "match_bits": Knob((0, 2, 8), (("argsort", "bool", (1 << 24,)), ("sort", "int16", (1 << 24,)))),
+    "sweep_threads": Knob((256, 384, 512), ("bfloat16", ("sort", "float32", (1 << 21,)))),
+    "piece_threads": Knob((256, 384, 512, 1024), ("ragged",)),
     "network_length": Knob(
         (64, 128, 256), (("sort", "float32", (1 << 16, 128)), ("sort", "float32", (1 << 15, 256)))
     ),
     "block_length": Knob(
         (8192, 16384), (("sort", "float32", (12000,)), ("sort", "float32", (1024, 12000)))
     ),
-    "refine_above": Knob((1, 2, 4), _ROWS),
-    "radix_above": Knob((4, 8, 16, 32), _ROWS),
     "grouped_inverse_keys": Knob((1 << 24, _NEVER), ("ids",)),
     "thinning_percent": Knob((30, 100), ("ids",)),
-    "bucket_samples": Knob((8192, 16384, 32768), (("sort", "float32", (1 << 23,)), *_LARGE)),
 }

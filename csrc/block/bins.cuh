@@ -1,0 +1,108 @@
+// A counting sort in shared memory that keeps no order within a bin: count, scan, take slots.
+#pragma once
+
+#include "scan.cuh"
+
+namespace fastsort {
+
+// Spreads a range of keys evenly over up to 32,767 bins.
+template <class Word>
+struct Interpolation {
+  Word low;
+  u32 shift;
+  u32 multiplier;
+
+  static FS_DEVICE Interpolation over(Range<Word> range, u32 bins) {
+    const Word span = range.high - range.low;
+    const u32 shift = 8 * sizeof(Word) - greater(bit_length(span), 1);
+    const u32 greatest = greater(top_bits(span << shift), 1u << 31);
+    return {range.low, shift, (bins << 16) / ((greatest >> 16) + 1)};
+  }
+
+  FS_DEVICE u32 bin(Word key) const { return multiply_high(scaled(key), multiplier); }
+  // How far into its bin the key lies, of 65,536.
+  FS_DEVICE u32 fraction(Word key) const { return scaled(key) * multiplier >> 16; }
+
+ private:
+  static FS_DEVICE u32 top_bits(Word word) { return u32(word >> (8 * sizeof(Word) - 32)); }
+  FS_DEVICE u32 scaled(Word key) const {
+    // For 32 bits, one multiply-add.
+    if constexpr (sizeof(Word) == 4) return multiply_add(key, 1u << shift, 0 - (low << shift));
+    return top_bits((key - low) << shift);
+  }
+};
+
+// Bins are named by their offset in bytes, which spares each access a shift.
+class Bins {
+ public:
+  // An odd number of 16-byte accesses keeps the scan free of bank conflicts.
+  static constexpr u32 kQuadsPerThread = 3;
+  static constexpr u32 kPerThread = 4 * kQuadsPerThread;
+
+  template <class Arena>
+  FS_HOST_DEVICE Bins(Arena& arena, u32 threads)
+      : partials_(arena.template take<u32>(kWarpSize)),
+        counters_(arena.template take<u32>(threads * kPerThread)) {}
+
+  static constexpr u32 kBytes = sizeof(u32);
+
+  static FS_DEVICE u32 size() { return block_threads() * kPerThread; }
+
+  FS_DEVICE void clear() const {
+    FS_UNROLL
+    for (u32 i = 0; i < kQuadsPerThread; ++i) own_quads()[i] = {};
+  }
+
+  // With its result unused, this atomic joins the lanes that hit one counter.
+  FS_DEVICE void count(u32 bin) const { atomic_add(counter(bin), 1u); }
+
+  // Turns counts into first slots, from `first_slot` on. Each thread does kPerThread neighbouring
+  // bins, and returns their largest count. A barrier must follow.
+  FS_DEVICE u32 scan(u32 first_slot) const {
+    sync_block();
+    u32 pairs[kQuadsPerThread][2];  // Two counts each, since the keys hold most registers.
+    u32 sum = 0;
+    u32 largest = 0;
+    FS_UNROLL
+    for (u32 i = 0; i < kQuadsPerThread; ++i) {
+      const Quad counts = own_quads()[i];
+      FS_UNROLL
+      for (u32 j = 0; j < 2; ++j) {
+        const u32 low = counts.words[2 * j];
+        const u32 high = counts.words[2 * j + 1];
+        largest = greater(largest, greater(low, high));
+        sum += pairs[i][j] = multiply_add(high, 1 << 16, low);
+      }
+    }
+    u32 slot = first_slot + block_exclusive_sum(u16(sum) + (sum >> 16), partials_);
+    FS_UNROLL
+    for (u32 i = 0; i < kQuadsPerThread; ++i) {
+      Quad slots;
+      FS_UNROLL
+      for (u32 j = 0; j < 2; ++j) {
+        slots.words[2 * j] = slot;
+        slot += u16(pairs[i][j]);
+        slots.words[2 * j + 1] = slot;
+        slot += pairs[i][j] >> 16;
+      }
+      own_quads()[i] = slots;
+    }
+    return largest;
+  }
+
+  FS_DEVICE u32 first_slot(u32 bin) const { return *counter(bin); }
+  FS_DEVICE u32 take_slot(u32 bin) const { return atomic_add(counter(bin), 1u); }
+
+ private:
+  FS_DEVICE u32* counter(u32 bin) const {
+    return reinterpret_cast<u32*>(reinterpret_cast<u8*>(counters_) + bin);
+  }
+  FS_DEVICE Quad* own_quads() const {
+    return reinterpret_cast<Quad*>(counters_) + thread_index() * kQuadsPerThread;
+  }
+
+  u32* partials_;
+  u32* counters_;
+};
+
+}  // namespace fastsort

@@ -1,0 +1,127 @@
+// A key with the index that breaks its ties and a value that rides along. Either may be None.
+#pragma once
+
+#include "../records.cuh"
+
+namespace fastsort {
+
+template <class WordType, class IndexType, class ValueType>
+struct Entry {
+  using Word = WordType;
+  using Index = IndexType;
+  using Value = ValueType;
+  static constexpr bool kHasIndex = kIsPayload<Index>;
+  static constexpr bool kHasValue = kIsPayload<Value>;
+  static constexpr int kRegisters = (sizeof(Word) + sizeof(Index) + sizeof(Value)) / 4;
+
+  Word key;
+  Index index;
+  Value value;
+
+  // No entry with an index sorts after this one, or ties with it.
+  static FS_DEVICE Entry last() {
+    Entry entry{~Word(0), {}, {}};
+    if constexpr (kHasIndex) entry.index = ~0u;
+    return entry;
+  }
+
+  FS_DEVICE bool precedes(const Entry& other) const {
+    if constexpr (kHasIndex) {
+      return fastsort::precedes(Record<Word, u32>{key, index}, {other.key, other.index});
+    } else {
+      return key < other.key;
+    }
+  }
+
+  static FS_DEVICE Entry choose(bool first, const Entry& a, const Entry& b) {
+    return {first ? a.key : b.key, first ? a.index : b.index, first ? a.value : b.value};
+  }
+};
+
+// Spreads consecutive numbers evenly over 32 bits. It orders the copies of a key that has no index.
+FS_DEVICE u32 arbitrary_tie(u32 number) { return number * 0x9e3779b9; }
+
+template <class Word>
+using IndexedKey = Entry<Word, u32, None>;
+
+// Entries in shared or global memory. A wider access is cheaper than two, so the index shares an
+// element with a 32-bit key, or else with the value.
+template <class Item>
+struct EntryArrays {
+  using Word = typename Item::Word;
+  using Value = typename Item::Value;
+  static constexpr bool kPacksKey = Item::kHasIndex && sizeof(Word) == 4;
+  struct alignas(sizeof(Value) == 8 ? 16 : 8) IndexedValue {
+    u32 index;
+    Value value;
+  };
+  using First = std::conditional_t<kPacksKey, u64, Word>;
+  using Second =
+      std::conditional_t<kPacksKey, Value,
+                         std::conditional_t<Item::kHasValue, IndexedValue, typename Item::Index>>;
+
+  First* first;
+  Second* second;
+
+  template <class Arena>
+  static FS_HOST_DEVICE EntryArrays take(Arena& arena, u32 count) {
+    return {arena.template take<First>(count),
+            arena.template take<Second>(kIsPayload<Second> ? count : 0)};
+  }
+
+  FS_DEVICE Item get(u32 slot) const {
+    const First word = first[slot];
+    Second other{};
+    if constexpr (kIsPayload<Second>) other = second[slot];
+    if constexpr (kPacksKey) {
+      return {unpack(word).key, unpack(word).payload, other};
+    } else if constexpr (Item::kHasValue) {
+      return {word, other.index, other.value};
+    } else {
+      return {word, other, {}};
+    }
+  }
+
+  FS_DEVICE void put(u32 slot, const Item& item) const {
+    if constexpr (kPacksKey) {
+      first[slot] = pack({item.key, item.index});
+      if constexpr (Item::kHasValue) second[slot] = item.value;
+    } else {
+      first[slot] = item.key;
+      if constexpr (Item::kHasValue) {
+        second[slot] = {item.index, item.value};
+      } else if constexpr (Item::kHasIndex) {
+        second[slot] = item.index;
+      }
+    }
+  }
+};
+
+// A thread's share of the slots [first, end), for writing them out. With `first` below 32 and slot
+// 0 at the start of a sector, warps write whole sectors, and L2 need not fetch the rest of any.
+template <int N>
+struct OutputStripe : Stripe<N> {
+  bool holds_first_item;
+
+  FS_DEVICE OutputStripe(u32 first, u32 end)
+      : Stripe<N>(end), holds_first_item(this->first >= first) {}
+
+  FS_DEVICE bool holds(int item) const {
+    return Stripe<N>::holds(item) && (item > 0 || holds_first_item);
+  }
+
+  // Writes value_of(item) to each slot of an array.
+  template <class Stored, class ValueOf>
+  FS_DEVICE void store(Stored* array, ValueOf value_of) const {
+    Stored values[N];
+    FS_UNROLL
+    for (int i = 0; i < N; ++i) values[i] = Stored(value_of(i));
+    Stored* own = array + this->first;
+    FS_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (holds(i)) own[i * kWarpSize] = values[i];
+    }
+  }
+};
+
+}  // namespace fastsort

@@ -1,0 +1,167 @@
+// Gathers each group of the last level's buckets, sorts it on chip and writes the outputs.
+#include "../../block/sort.cuh"
+#include "../../keys.cuh"
+#include "gather.cuh"
+
+namespace fastsort::buckets {
+
+// The buckets of a group that the block holds.
+struct Piece {
+  u32 begin;
+  u32 length;
+};
+
+template <class Item>
+struct FinishShared {
+  Group* group;
+  Piece* piece;
+  BlockSorter<Item, kPieceItems<Item>> sorter;
+  Gather<Item, kPieceItems<Item>> gather;
+
+  template <class Arena>
+  FS_HOST_DEVICE explicit FinishShared(Arena& arena)
+      : group(arena.template take<Group>(1)),
+        piece(arena.template take<Piece>(1)),
+        sorter(arena, kFinishThreads),
+        gather(arena, kFinishThreads) {}
+};
+
+template <class Item>
+class FinishBlock {
+  using Word = typename Item::Word;
+  using Shared = FinishShared<Item>;
+  static constexpr int kItems = kPieceItems<Item>;
+  // The rest lets the outputs be written from a multiple of 32.
+  static constexpr u32 kCapacity = kFinishThreads * kItems - kWarpSize;
+
+ public:
+  FS_DEVICE FinishBlock(const Job& job, const Shared& shared)
+      : job_(job), shared_(shared), piece_(*shared.piece), order_(job.key, sizeof(Word)) {}
+
+  // A group that sampling has left too large goes a bucket at a time.
+  FS_DEVICE void run(const Group& group) {
+    u32 buckets = group.buckets;
+    FS_NO_UNROLL
+    for (u32 first = 0; first < group.buckets;) {
+      if (sort(job_.column_of(group, first, buckets))) {
+        first += buckets;
+      } else if (buckets > 1) {
+        buckets = 1;
+      } else {
+        return job_.state->open_sort(true);
+      }
+      if (first < group.buckets) sync_block();
+    }
+  }
+
+ private:
+  // Returns false if the buckets do not fit.
+  FS_DEVICE bool sort(const Column& column) {
+    if (thread_index() == 0) piece_.begin = column.tile_begin;
+    shared_.gather.map(job_, column, 0, [&](const Run& run, u32 keys_before) {
+      // What precedes a run in its tile precedes the piece in the segment.
+      const u32 earlier_keys = warp_sum(run.offset);
+      if (lane_index() == 0) atomic_add(&piece_.begin, earlier_keys);
+      if (run.tile + 1 == column.tiles) piece_.length = keys_before + run.keys;
+    });
+    sync_block();
+    const u32 length = piece_.length;
+    if (length > kCapacity) return false;
+    if (!length) return true;
+
+    Item items[kItems];
+    shared_.gather.load(items, job_.previous.output, length, [] {});
+    shared_.sorter.sort(items, piece_.length);
+    write_outputs();
+    if constexpr (Item::kHasIndex) {
+      if (job_.sink.keys && order_.is_float() && job_.state->lost_bits) restore_bits();
+    }
+    return true;
+  }
+
+  FS_DEVICE void write_outputs() const {
+    const u32 first = piece_.begin % kWarpSize;
+    const u32 origin = piece_.begin - first;
+    const OutputStripe<kItems> stripe(first, first + piece_.length);
+    if (stripe.warp_keys <= 0) return;
+    Item items[kItems];
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) {
+      items[i] = shared_.sorter.at((i ? stripe.position(i) : greater(stripe.first, first)) - first);
+    }
+
+    const Records& sink = job_.sink;
+    if constexpr (Item::kHasIndex) {
+      if (sink.payloads) {
+        const u32 row_begin = row() * u32(job_.rows.length);
+        with_width<u64>(sink.payload_bytes, [&](auto type) {
+          stripe.store(static_cast<decltype(type)*>(sink.payloads) + origin, [&](int i) {
+            if constexpr (Item::kHasValue) {
+              return items[i].value;
+            } else {
+              return items[i].index - row_begin;
+            }
+          });
+        });
+      }
+      if (!sink.keys) return;
+    }
+    Word* keys = static_cast<Word*>(sink.keys) + origin;
+    if (!order_.is_float()) {
+      return stripe.store(keys, [&](int i) { return order_.of_integer(items[i].key); });
+    }
+    stripe.store(keys, [&](int i) { return order_.bits_of(items[i].key); });
+  }
+
+  // Zeros and NaNs come from the input again.
+  FS_DEVICE void restore_bits() const {
+    sync_block();
+    const Row input = job_.rows.at(row());
+    Word* keys = static_cast<Word*>(job_.sink.keys) + piece_.begin;
+    for (u32 slot = thread_index(); slot < piece_.length; slot += kFinishThreads) {
+      const Item item = shared_.sorter.at(slot);
+      if (!order_.is_shared(item.key)) continue;
+      const i64 at = input.source + (item.index - input.sink) * job_.rows.source.step;
+      keys[slot] = static_cast<const Word*>(job_.source.keys)[at];
+    }
+  }
+
+  FS_DEVICE u32 row() const {
+    return job_.rows.count == 1 ? 0 : piece_.begin / u32(job_.rows.length);
+  }
+
+  const Job& job_;
+  const Shared& shared_;
+  Piece& piece_;
+  const KeyOrder<Word> order_;
+};
+
+template <class Item>
+FS_KERNEL(kFinishThreads, Item::kRegisters > 4 ? 3 : 4)
+finish_kernel(FS_PARAMETER Job job) {
+  if (is_closed({&job.state->buckets, 1})) return;
+  assume_block_threads(kFinishThreads);
+  const auto shared = carve_shared<FinishShared<Item>>();
+  // Last first, since what the level wrote last is still in L2.
+  fetch_work(shared.group, job.previous.groups + (grid_blocks() - 1 - block_index()));
+  FinishBlock<Item>(job, shared).run(*shared.group);
+}
+
+Footprint finish_footprint(EntryType type) {
+  Footprint piece{};
+  with_entry_type(type, [&](auto item) {
+    using Item = decltype(item);
+    piece = {kFinishThreads * kPieceItems<Item>, shared_bytes<FinishShared<Item>>()};
+  });
+  return piece;
+}
+
+void enqueue_finish(Queue& queue, const Job& job) {
+  const Footprint piece = finish_footprint(job.plan.entry);
+  const LaunchShape shape{job.previous.group_slots, kFinishThreads, piece.shared_bytes};
+  with_entry_type(job.plan.entry, [&](auto item) {
+    enqueue<finish_kernel<decltype(item)>>(queue, "finish", shape, piece.keys, job);
+  });
+}
+
+}  // namespace fastsort::buckets

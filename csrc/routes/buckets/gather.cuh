@@ -1,0 +1,171 @@
+// Reads a column of runs as if they lay end to end.
+#pragma once
+
+#include "job.cuh"
+
+namespace fastsort::buckets {
+
+struct Run {
+  u32 tile;
+  u32 offset;  // In its tile.
+  u32 begin;   // In the buffer.
+  u32 keys;
+};
+
+struct RunSums {
+  u32 keys;
+  u32 weight;
+};
+
+class RunScanner {
+ public:
+  template <class Arena>
+  FS_HOST_DEVICE explicit RunScanner(Arena& arena)
+      : partials_(arena.template take<RunSums>(2 * kWarpSize)) {}
+
+  // Calls visit(run, sums of the runs before it) for each run, after a barrier. Whole warps call
+  // it, with empty runs past the end.
+  template <class Weigh, class Visit>
+  FS_DEVICE void scan(const Job& job, const Column& column, Weigh weigh, Visit visit) const {
+    const u32 tiles = column.tiles;
+    RunSums total{};
+    FS_NO_UNROLL
+    for (u32 first = 0, side = 0; first < tiles; first += block_threads(), side ^= kWarpSize) {
+      // Most columns are short, and keep only the first few warps busy.
+      const bool has_runs = first + warp_index() * kWarpSize < tiles;
+      Run run{first + thread_index(), 0, 0, 0};
+      RunSums before{};
+      if (has_runs) {
+        if (run.tile < tiles) {
+          run.offset = job.previous.offsets[column.begins + run.tile];
+          run.keys = job.previous.offsets[column.ends + run.tile] - run.offset;
+          run.begin = column.tile_begin + run.tile * job.tile_keys.value + run.offset;
+        }
+        const RunSums own{run.keys, weigh(run)};
+        const RunSums through{warp_inclusive_sum(own.keys), warp_inclusive_sum(own.weight)};
+        if (lane_index() == kWarpSize - 1) partials_[side + warp_index()] = through;
+        before = {total.keys + through.keys - own.keys, total.weight + through.weight - own.weight};
+      }
+      sync_block();
+      if (!has_runs) continue;
+      visit(run, add_warps(before, partials_ + side, warp_index()));
+      if (first + block_threads() < tiles)
+        total = add_warps(total, partials_ + side, block_warps());
+    }
+  }
+
+ private:
+  static FS_DEVICE RunSums add_warps(RunSums sums, const RunSums* partials, u32 warps) {
+    const RunSums warp = lane_index() < warps ? partials[lane_index()] : RunSums{};
+    return {sums.keys + warp_sum(warp.keys), sums.weight + warp_sum(warp.weight)};
+  }
+
+  RunSums* partials_;
+};
+
+// A bit marks the position at which each run begins, so counting bits finds a position's run.
+template <class Item, int kItems>
+class Gather {
+  using Share = Stripe<kItems>;
+
+ public:
+  template <class Arena>
+  FS_HOST_DEVICE Gather(Arena& arena, u32 threads)
+      : scanner_(arena),
+        first_runs_(arena.template take<u32>(threads / kWarpSize)),
+        words_(arena.template take<Marks>(threads * kItems / kWarpSize)),
+        shifts_(arena.template take<u32>(threads * kItems)) {}
+
+  // Maps the keys from `skipped` on, as far as the block has room, and calls see(run, keys before
+  // it) as RunScanner does. A barrier must follow.
+  template <class See>
+  FS_DEVICE void map(const Job& job, const Column& column, u32 skipped, See see) const {
+    const u32 capacity = block_threads() * kItems;
+    if (thread_index() < capacity / kWarpSize) words_[thread_index()].bits = 0;
+    const auto mark = [&](const Run& run, RunSums before) {
+      see(run, before.keys);
+      const u32 begin = greater(before.keys, skipped) - skipped;
+      const u32 end = lesser(before.keys + run.keys - skipped, capacity);
+      if (begin >= end) return;
+      shifts_[before.weight] = run.begin + skipped - before.keys;
+      if (begin % Share::kWarpKeys) {
+        atomic_or(&words_[begin / kWarpSize].bits, 1u << begin % kWarpSize);
+      }
+      FS_NO_UNROLL
+      for (u32 warp = divide_up(begin, Share::kWarpKeys); warp * Share::kWarpKeys < end; ++warp) {
+        first_runs_[warp] = before.weight;
+      }
+    };
+    const auto has_keys = [](const Run& run) { return u32(run.keys != 0); };
+    scanner_.scan(job, column, has_keys, mark);
+  }
+
+  // Items past the end repeat the last entry. All threads call `meanwhile`, once loads are on their
+  // way; after a barrier it may reuse this memory.
+  template <class Meanwhile>
+  FS_DEVICE void load(Item (&items)[kItems], const Buffer& buffer, u32 length,
+                      Meanwhile meanwhile) const {
+    u32 places[kItems];
+    if (Share(length).warp_keys > 0) {
+      locate(places, length);
+      if constexpr (Item::kHasIndex) {
+        if (buffer.distances) load_relative(items, buffer, places);
+      }
+      if (!Item::kHasIndex || !buffer.distances) {
+        FS_UNROLL
+        for (int i = 0; i < kItems; ++i) items[i] = buffer.entries<Item>().get(places[i]);
+      }
+    } else {
+      // Left undefined, these would hold their registers throughout the kernel.
+      FS_UNROLL
+      for (int i = 0; i < kItems; ++i) items[i] = {}, places[i] = 0;
+    }
+    meanwhile();
+    if constexpr (Item::kHasIndex) {
+      if (!buffer.distances) return;
+      FS_UNROLL
+      for (int i = 0; i < kItems; ++i) items[i].index += places[i];
+    }
+  }
+
+ private:
+  // For 32 positions.
+  struct alignas(8) Marks {
+    u32 bits;
+    u32 first_run;
+  };
+
+  FS_DEVICE void locate(u32 (&places)[kItems], u32 length) const {
+    Marks* words = words_ + warp_index() * kItems;
+    const u32 runs = lane_index() < kItems ? count_ones(words[lane_index()].bits) : 0;
+    const u32 first_run = first_runs_[warp_index()] + warp_inclusive_sum(runs) - runs;
+    if (lane_index() < kItems) words[lane_index()].first_run = first_run;
+    sync_warp();
+    const u32 first = Share(length).first;
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) {
+      const Marks word = words[i];
+      const u32 run = word.first_run + count_ones(word.bits << (kWarpSize - 1 - lane_index()));
+      places[i] = lesser(first + i * kWarpSize, length - 1) + shifts_[run];
+    }
+  }
+
+  static FS_DEVICE void load_relative(Item (&items)[kItems], const Buffer& buffer,
+                                      const u32 (&places)[kItems]) {
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) {
+      items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[places[i]];
+      items[i].index = buffer.distances[places[i]];
+      if constexpr (Item::kHasValue) {
+        items[i].value = static_cast<const typename Item::Value*>(buffer.others)[places[i]];
+      }
+    }
+  }
+
+  RunScanner scanner_;
+  u32* first_runs_;  // For each warp: the run of its first key.
+  Marks* words_;
+  u32* shifts_;  // For each run with keys: from a position to its entry in the buffer.
+};
+
+}  // namespace fastsort::buckets

@@ -1,0 +1,111 @@
+#include "route.h"
+
+#include <utility>
+
+namespace fastsort::buckets {
+namespace {
+
+// Of EntryArrays' two arrays.
+std::pair<int, int> element_bytes(EntryType entry) {
+  std::pair<int, int> bytes;
+  with_entry_type(entry, [&](auto item) {
+    using Second = typename EntryArrays<decltype(item)>::Second;
+    bytes = {sizeof(typename EntryArrays<decltype(item)>::First),
+             kIsPayload<Second> ? sizeof(Second) : 0};
+  });
+  return bytes;
+}
+
+}  // namespace
+
+Route::Route(Gate gate, const SortPlan& plan, const EqualRows& rows, const Records& source,
+             const Records& sink, Workspace& workspace)
+    : job_{gate, plan.key, plan.buckets, rows, source, sink, workspace.take<State>(1),
+           {},   {},       {},           {}},
+      sink_key_bytes_(plan.writes_keys ? plan.key.bytes : 0) {
+  const BucketPlan& buckets = plan.buckets;
+  job_.tile_keys = Divisor::of(partition_footprint(buckets.entry).keys);
+  const u32 keys = u32(rows.count * rows.length);
+  u32 segments = u32(rows.count);
+  for (const LevelPlan& level_plan : {buckets.first, buckets.middle, buckets.last}) {
+    if (!level_plan.bucket_keys) continue;
+    Level level{};
+    level.plan = level_plan;
+    level.strata = {Divisor::of(level_plan.sample_stride)};
+    level.segments = segments;
+    if (levels_.empty()) {
+      level.tiles_per_row = divide_up(
+          u32(rows.length) + (segments > 1 && rows.length % kWarpSize ? kWarpSize - 1 : 0),
+          job_.tile_keys.value);
+      level.tiles = segments * level.tiles_per_row;
+    } else {
+      level.tiles = keys / job_.tile_keys.value + segments;
+    }
+    level.group_slots = keys / (level_plan.group_buckets * level_plan.bucket_keys) + segments;
+    level.tasks = workspace.take<Task>(levels_.empty() ? segments : level.tiles);
+    level.groups = workspace.take<Group>(level.group_slots);
+    segments = level.group_slots;
+    levels_.push_back(level);
+  }
+}
+
+void Route::enqueue(Queue& queue, Workspace& workspace) {
+  for (Level& level : levels_) take_tables(level, workspace);
+  take_buffers(workspace);
+  for (size_t i = 0; i < levels_.size(); ++i) {
+    job_.level = levels_[i];
+    job_.next = i + 1 < levels_.size() ? levels_[i + 1] : Level{};
+    enqueue_choose(queue, job_);
+    if (i == 0 && job_.rows.count == 1) enqueue_copy(queue, job_);
+    enqueue_partition(queue, job_);
+    job_.previous = job_.level;
+  }
+  enqueue_finish(queue, job_);
+  if (job_.key.infinity && !job_.plan.entry.has_index) {
+    enqueue_restore(queue, job_,
+                    workspace.take<TieCounts>(job_.rows.count + job_.plan.streaming_blocks));
+  }
+}
+
+void Route::take_tables(Level& level, Workspace& workspace) const {
+  const size_t splitters = size_t(level.segments) * level.plan.most_buckets;
+  level.splitter_keys = workspace.take(splitters * job_.key.bytes);
+  level.splitter_ties = workspace.take<u32>(splitters);
+  level.cells = workspace.take<u16>(size_t(level.segments) * level.plan.most_cells);
+  level.offsets = workspace.take<u16>(size_t(level.tiles) * (level.plan.most_buckets + 1));
+}
+
+// The finish reads the last level's output while it writes the sink. The level before may borrow
+// the sink's arrays, and the one before that the last level's.
+void Route::take_buffers(Workspace& workspace) {
+  const size_t keys = job_.rows.count * job_.rows.length;
+  const size_t count = levels_.size();
+  const auto take_output = [&](size_t number, Lender lender) {
+    Buffer& output = levels_[number].output;
+    const EntryType entry = job_.plan.entry;
+    const bool relative = number == 0 && entry.has_index;
+    const auto [first, second] =
+        relative ? std::pair(entry.key_bytes, entry.value_bytes) : element_bytes(entry);
+    output.keys = lender.take(first, workspace);
+    output.others = lender.take(second, workspace);
+    if (relative) output.distances = static_cast<i16*>(lender.take(sizeof(i16), workspace));
+    return Lender(keys, {output.keys, first}, {output.others, second});
+  };
+  const Lender last = take_output(count - 1, Lender(keys));
+  if (count > 1) {
+    take_output(count - 2, Lender(keys, {job_.sink.keys, sink_key_bytes_},
+                                  {job_.sink.payloads, job_.sink.payload_bytes}));
+  }
+  if (count > 2) take_output(0, last);
+
+  // With two levels, the second one's output is free until its sample has been read.
+  Workspace unwritten(levels_.back().output.keys);
+  for (size_t number = 1; number < count; ++number) {
+    const size_t samples = keys / levels_[number].plan.sample_stride + 1;
+    Workspace& place = count == 2 ? unwritten : workspace;
+    levels_[number].sample = {
+        place.take<u64>(samples), place.take<u32>(job_.key.bytes == 8 ? samples : 0), {}};
+  }
+}
+
+}  // namespace fastsort::buckets

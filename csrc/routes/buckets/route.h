@@ -1,0 +1,31 @@
+// The bucket route's workspace and launches.
+#pragma once
+
+#include <vector>
+
+#include "job.cuh"
+
+namespace fastsort::buckets {
+
+class Route {
+ public:
+  // Takes the parts of the workspace that must be zeroed.
+  Route(Gate gate, const SortPlan& plan, const EqualRows& rows, const Records& source,
+        const Records& sink, Workspace& workspace);
+
+  // Takes the rest of the workspace, and queues the kernels.
+  void enqueue(Queue& queue, Workspace& workspace);
+
+  // Open if the kernels leave the keys to plain passes, which may reuse all but the zeroed parts.
+  Gate declined() const { return {&job_.state->plain, 1}; }
+
+ private:
+  void take_tables(Level& level, Workspace& workspace) const;
+  void take_buffers(Workspace& workspace);
+
+  Job job_;
+  int sink_key_bytes_;
+  std::vector<Level> levels_;
+};
+
+}  // namespace fastsort::buckets
