@@ -50,7 +50,7 @@ if(FASTSORT_CUDA)
     string(APPEND CMAKE_CUDA_FLAGS " -lineinfo")  # For compute-sanitizer and ncu.
   endif()
 
-  Python_add_library(_cuda MODULE WITH_SOABI ${kernel_sources} csrc/runtime.cu csrc/bindings.cpp)
+  Python_add_library(_cuda MODULE WITH_SOABI ${kernel_sources} csrc/core/runtime.cu csrc/bindings.cpp)
   target_compile_definitions(_cuda PRIVATE FASTSORT_MODULE=_cuda)
   target_compile_options(_cuda PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
   target_include_directories(_cuda PRIVATE csrc)

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "plan.h"
-#include "queue.h"
+#include "core/plan.h"
+#include "core/queue.h"
 
 namespace fastsort {
 

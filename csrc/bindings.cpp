@@ -3,7 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "api.h"
-#include "runtime.cuh"
+#include "core/runtime.cuh"
 #include "struct_caster.h"
 
 #ifdef FASTSORT_EMULATOR

@@ -1,9 +1,9 @@
 // Carries out a sort plan: lays out the workspace and puts each route's kernels in order.
 #include "api.h"
-#include "kernels/bin_segments.cuh"
-#include "on_chip.cuh"
 #include "routes/buckets/route.h"
-#include "sweep.cuh"
+#include "routes/onesweep/job.cuh"
+#include "routes/rows/job.cuh"
+#include "routes/segments/bin_segments.cuh"
 
 namespace fastsort {
 namespace {

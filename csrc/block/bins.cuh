@@ -1,7 +1,7 @@
 // A counting sort in shared memory that keeps no order within a bin: count, scan, take slots.
 #pragma once
 
-#include "scan.cuh"
+#include "block/scan.cuh"
 
 namespace fastsort {
 

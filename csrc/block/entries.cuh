@@ -1,7 +1,7 @@
 // A key with the index that breaks its ties and a value that rides along. Either may be None.
 #pragma once
 
-#include "../records.cuh"
+#include "core/records.cuh"
 
 namespace fastsort {
 

@@ -1,7 +1,7 @@
 // Decoupled look-back: each tile learns how many keys of a digit go before its own.
 #pragma once
 
-#include "../common.cuh"
+#include "core/common.cuh"
 
 namespace fastsort {
 

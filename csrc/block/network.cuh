@@ -1,7 +1,7 @@
 // A bitonic network that sorts rows of 2 to 256 records in the registers of one warp.
 #pragma once
 
-#include "../records.cuh"
+#include "core/records.cuh"
 
 namespace fastsort {
 

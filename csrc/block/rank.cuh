@@ -4,8 +4,8 @@
 // slow part, and lets each key go straight to its slot.
 #pragma once
 
-#include "../records.cuh"
-#include "scan.cuh"
+#include "block/scan.cuh"
+#include "core/records.cuh"
 
 namespace fastsort {
 

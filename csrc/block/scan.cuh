@@ -4,7 +4,7 @@
 // barrier must come before `partials` is used again.
 #pragma once
 
-#include "../common.cuh"
+#include "core/common.cuh"
 
 namespace fastsort {
 

@@ -6,8 +6,8 @@
 // worst case. Indices are distinct, so the result never depends on the order in which atomics land.
 #pragma once
 
-#include "bins.cuh"
-#include "window.cuh"
+#include "block/bins.cuh"
+#include "block/window.cuh"
 
 namespace fastsort {
 

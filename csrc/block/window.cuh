@@ -1,7 +1,7 @@
 // Batcher's odd-even networks, on any number of entries in one thread's registers.
 #pragma once
 
-#include "entries.cuh"
+#include "block/entries.cuh"
 
 namespace fastsort {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime.cuh"
+#include "core/runtime.cuh"
 
 namespace fastsort::emulator {
 

@@ -1,4 +1,4 @@
-// The plain C++ twin of each function in csrc/hardware.cuh.
+// The plain C++ twin of each function in csrc/core/hardware.cuh.
 //
 // Collectives take their caller's line, so that lanes which meet at different ones are caught.
 #pragma once

@@ -1,10 +1,10 @@
-// The twin of the templates in csrc/runtime.cuh. A launch has finished when it returns.
+// The twin of the templates in csrc/core/runtime.cuh. A launch has finished when it returns.
 #pragma once
 
 #include <stdexcept>
 #include <type_traits>
 
-#include "types.h"
+#include "core/types.h"
 
 namespace fastsort {
 namespace emulator {

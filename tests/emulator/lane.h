@@ -1,8 +1,8 @@
 // What a running CUDA thread sees of the emulator. Each thread is a fiber, called a lane here.
 #pragma once
 
+#include "core/types.h"
 #include "fiber.h"
-#include "types.h"
 
 // Keeps the emulator's own accesses out of the race check and the counters.
 #define FS_UNTRACED [[gnu::no_sanitize_thread]] inline

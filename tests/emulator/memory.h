@@ -1,7 +1,7 @@
 // Where the stacks and the shared memory of resident blocks lie.
 #pragma once
 
-#include "types.h"
+#include "core/types.h"
 
 namespace fastsort::emulator {
 

@@ -1,7 +1,7 @@
 // SplitMix64: every scheduling decision draws a number, so it has to be cheap.
 #pragma once
 
-#include "types.h"
+#include "core/types.h"
 
 namespace fastsort::emulator {
 

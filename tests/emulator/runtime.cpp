@@ -1,4 +1,4 @@
-// The twin of csrc/runtime.cu, and the checks that a driver makes before a launch.
+// The twin of csrc/core/runtime.cu, and the checks that a driver makes before a launch.
 #include <algorithm>
 #include <cstring>
 #include <mutex>

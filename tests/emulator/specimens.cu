@@ -1,7 +1,7 @@
 #include "specimens.h"
 
-#include "hardware.cuh"
-#include "runtime.cuh"
+#include "core/hardware.cuh"
+#include "core/runtime.cuh"
 
 namespace fastsort::emulator {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "types.h"
+#include "core/types.h"
 
 namespace fastsort::emulator {
 

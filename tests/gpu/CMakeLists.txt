@@ -2,7 +2,7 @@
 add_custom_target(hardware_probes)
 
 if(FASTSORT_CUDA)
-  add_library(hardware_probe_cuda MODULE hardware_probe.cu ${PROJECT_SOURCE_DIR}/csrc/runtime.cu)
+  add_library(hardware_probe_cuda MODULE hardware_probe.cu ${PROJECT_SOURCE_DIR}/csrc/core/runtime.cu)
   target_include_directories(hardware_probe_cuda PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
   target_link_options(hardware_probe_cuda PRIVATE LINKER:--exclude-libs,ALL)
   add_dependencies(hardware_probes hardware_probe_cuda)

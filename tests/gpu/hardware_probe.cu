@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <exception>
 
-#include "hardware.cuh"
-#include "runtime.cuh"
+#include "core/hardware.cuh"
+#include "core/runtime.cuh"
 
 namespace fastsort {
 namespace {

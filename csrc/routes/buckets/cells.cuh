@@ -3,7 +3,7 @@
 // An entry's cell is that of its key plus that of its tie.
 #pragma once
 
-#include "../../common.cuh"
+#include "core/common.cuh"
 
 namespace fastsort::buckets {
 

@@ -1,7 +1,7 @@
 // From a segment's sorted sample to its splitters, and the table of cells that finds them.
 #pragma once
 
-#include "splitters.cuh"
+#include "routes/buckets/splitters.cuh"
 
 namespace fastsort::buckets {
 

@@ -1,9 +1,9 @@
 // One block for each segment sorts a sample of it, chooses its splitters and lists its work.
-#include "../../block/sort.cuh"
-#include "../../keys.cuh"
-#include "../../schedule.cuh"
-#include "choice.cuh"
-#include "gather.cuh"
+#include "block/sort.cuh"
+#include "core/keys.cuh"
+#include "routes/buckets/choice.cuh"
+#include "routes/buckets/gather.cuh"
+#include "routes/onesweep/schedule.cuh"
 
 namespace fastsort::buckets {
 

@@ -1,6 +1,6 @@
 // Copies out a row whose sample was in order, and checks every key on the way.
-#include "../../keys.cuh"
-#include "job.cuh"
+#include "core/keys.cuh"
+#include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
 

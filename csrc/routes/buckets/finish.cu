@@ -1,7 +1,7 @@
 // Gathers each group of the last level's buckets, sorts it on chip and writes the outputs.
-#include "../../block/sort.cuh"
-#include "../../keys.cuh"
-#include "gather.cuh"
+#include "block/sort.cuh"
+#include "core/keys.cuh"
+#include "routes/buckets/gather.cuh"
 
 namespace fastsort::buckets {
 

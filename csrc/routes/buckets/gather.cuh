@@ -1,7 +1,7 @@
 // Reads a column of runs as if they lay end to end.
 #pragma once
 
-#include "job.cuh"
+#include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
 

@@ -7,12 +7,12 @@
 // buckets are even whatever the keys are, and however often they repeat.
 #pragma once
 
-#include "../../api.h"
-#include "../../block/bins.cuh"
-#include "../../block/entries.cuh"
-#include "../../enqueue.cuh"
-#include "../../rows.cuh"
-#include "cells.cuh"
+#include "api.h"
+#include "block/bins.cuh"
+#include "block/entries.cuh"
+#include "core/enqueue.cuh"
+#include "core/rows.cuh"
+#include "routes/buckets/cells.cuh"
 
 namespace fastsort::buckets {
 

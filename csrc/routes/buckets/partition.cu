@@ -1,7 +1,7 @@
 // Sorts each tile of a level by bucket, and notes where its runs begin.
-#include "../../keys.cuh"
-#include "gather.cuh"
-#include "splitters.cuh"
+#include "core/keys.cuh"
+#include "routes/buckets/gather.cuh"
+#include "routes/buckets/splitters.cuh"
 
 namespace fastsort::buckets {
 

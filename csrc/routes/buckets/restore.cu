@@ -3,8 +3,8 @@
 // Each kind ties, so it is one range of the output, in the order of the input. A first launch
 // counts them in each part of a row, and a second copies them. Both are closed unless some key is a
 // NaN or -0.0.
-#include "../../keys.cuh"
-#include "job.cuh"
+#include "core/keys.cuh"
+#include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
 

@@ -1,4 +1,4 @@
-#include "route.h"
+#include "routes/buckets/route.h"
 
 #include <utility>
 

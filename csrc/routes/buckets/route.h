@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "job.cuh"
+#include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
 

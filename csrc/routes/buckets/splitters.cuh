@@ -4,7 +4,7 @@
 // and only keys whose cell holds some go on to a binary search. Smooth keys need one step of it.
 #pragma once
 
-#include "job.cuh"
+#include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
 

@@ -1,4 +1,4 @@
-"""The structs of csrc/plan.h, which explains their fields. None stands for a zeroed one."""
+"""The structs of csrc/core/plan.h, which explains their fields. None stands for a zeroed one."""
 
 from __future__ import annotations
 

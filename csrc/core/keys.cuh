@@ -1,0 +1,92 @@
+// Raw bits -> their place in the order, with integer instructions alone.
+#pragma once
+
+#include "core/common.cuh"
+#include "core/plan.h"
+
+namespace fastsort {
+
+// Keys sort as their ordered words do. The map is many-to-one: zeros tie, and so do NaNs.
+//
+// A bool goes through the map of a float whose sign bit lies above the byte and whose infinity is
+// 1. Larger bytes are then its NaNs, which all get the place of 1. So no loop has a case for bools.
+template <class Word>
+struct KeyOrder {
+  bool is_bool;
+  Word sign;
+  Word infinity;
+  Word flip;
+
+  FS_DEVICE explicit KeyOrder(const KeyType& type, int bytes)
+      : is_bool(bytes == 1 && type.infinity),
+        sign(Word(1) << (8 * bytes - 1 + is_bool)),
+        infinity(Word(type.infinity)),
+        flip(Word(type.flip) | (is_bool ? sign : 0)) {}
+  FS_DEVICE explicit KeyOrder(const KeyType& type)
+      : KeyOrder(type, sizeof(Word) == 8 ? 8 : type.bytes) {}
+
+  FS_DEVICE bool is_float() const { return infinity != 0; }
+  FS_DEVICE Word of_integer(Word bits) const { return bits ^ flip; }
+  FS_DEVICE Word of_float(Word bits) const {
+    const Word magnitude = bits & (sign - 1);
+    const Word signed_place = bits & sign ? sign - magnitude : sign + magnitude;
+    return (magnitude > infinity ? nan_place() : signed_place) ^ flip;
+  }
+  FS_DEVICE Word of(Word bits) const { return is_float() ? of_float(bits) : of_integer(bits); }
+
+  // Calls `body` with the map, so that a loop inside it tests the kind of key only once.
+  template <class Body>
+  FS_DEVICE void with_map(Body body) const {
+    if (is_float()) {
+      body([this](Word bits) { return of_float(bits); });
+    } else {
+      body([this](Word bits) { return of_integer(bits); });
+    }
+  }
+
+  template <int N>
+  FS_DEVICE void apply(Word (&keys)[N]) const {
+    with_map([&](auto ordered) {
+      FS_UNROLL
+      for (int i = 0; i < N; ++i) keys[i] = ordered(keys[i]);
+    });
+  }
+
+  FS_DEVICE bool is_nan(Word ordered) const {
+    return is_float() && (ordered ^ flip) == nan_place() + is_bool;  // No bool has that place.
+  }
+
+  // Whether `bits_of` gives these bits back. Only -0.0 and NaNs may not come back.
+  FS_DEVICE bool survives(Word bits) const {
+    return !is_float() || (bits != sign && (bits & (sign - 1)) <= infinity);
+  }
+  FS_DEVICE bool is_shared(Word ordered) const {
+    return is_nan(ordered) || (ordered ^ flip) == sign;
+  }
+  FS_DEVICE Word bits_of(Word ordered) const {
+    const Word place = ordered ^ flip;
+    const Word zero = is_float() ? sign : 0;
+    return place < zero ? 2 * zero - place : place - zero;
+  }
+
+  // Sorted values hold each True as 1, as torch's do.
+  template <int N>
+  FS_DEVICE void normalize(Word (&keys)[N]) const {
+    if (!is_bool) return;
+    FS_UNROLL
+    for (Word& key : keys) key = key != 0;
+  }
+
+  // The bits of a key that no other sorts after.
+  FS_DEVICE Word last_key() const {
+    if (!is_float()) return (sign + (sign - 1)) ^ flip;
+    if (is_bool) return ~flip & 1;
+    return flip ? sign | infinity : sign - 1;
+  }
+
+ private:
+  // That of the quiet NaN: its low digits are zero, so it does not make them vary.
+  FS_DEVICE Word nan_place() const { return sign | infinity | infinity >> 1; }
+};
+
+}  // namespace fastsort

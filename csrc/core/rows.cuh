@@ -1,0 +1,174 @@
+// Which keys are sorted together: equal rows that the host knows, or spans that a kernel listed.
+#pragma once
+
+#include "core/common.cuh"
+#include "core/plan.h"
+
+namespace fastsort {
+
+struct Row {
+  i64 source;  // The offset of the first key.
+  i64 sink;
+  i64 length;
+  i64 first_index;  // The index that is made for the first key.
+};
+
+FS_DEVICE i64 row_offset(const Layout& layout, i64 row) {
+  if (layout.inner == 1) return row * layout.outer_stride;
+  const i64 outer = row / layout.inner;
+  return outer * layout.outer_stride + (row - outer * layout.inner) * layout.inner_stride;
+}
+
+struct EqualRows {
+  i64 count;
+  i64 length;
+  Layout source;
+  Layout sink;
+  const u32* shortened_length = nullptr;  // Of a single row.
+
+  FS_DEVICE i64 length_now() const { return shortened(length, shortened_length); }
+  FS_DEVICE Row at(i64 row) const {
+    return {row_offset(source, row), row_offset(sink, row), length_now(), 0};
+  }
+  // A span of the one long row that listed spans are cut from.
+  FS_DEVICE Row span(i64 begin, i64 keys) const {
+    return {begin * source.step, begin, keys, begin};
+  }
+};
+
+// Spans that fit on chip, in no particular order. `size` starts at zero.
+struct SpanList {
+  static constexpr int kLengthBits = 16;
+  u64* spans = nullptr;
+  u64* size = nullptr;
+  u64 capacity = 0;
+
+  // Only offsets that fail their check can overfill a list, and they must not write past it.
+  FS_DEVICE void put(u64 slot, i64 begin, i64 length) const {
+    if (slot < capacity) spans[slot] = u64(begin) << kLengthBits | u64(length);
+  }
+  FS_DEVICE void append(i64 begin, i64 length) const {
+    put(atomic_add(size, u64(1)), begin, length);
+  }
+};
+
+// The rows of an on-chip sort.
+struct Rows {
+  const EqualRows& equal;
+  const SpanList& list;  // Used if it has spans.
+
+  FS_DEVICE i64 count() const {
+    return list.spans ? i64(lesser(load_relaxed(list.size), list.capacity)) : equal.count;
+  }
+  FS_DEVICE Row at(i64 row) const {
+    if (!list.spans) return equal.at(row);
+    const u64 span = list.spans[row];
+    return equal.span(i64(span >> SpanList::kLengthBits),
+                      i64(span & ((1 << SpanList::kLengthBits) - 1)));
+  }
+};
+
+struct LongSpan {
+  i64 begin;
+  i64 length;
+  u32 first_tile;
+};
+
+// Spans of several tiles. One word counts both, so that tile numbers rise with the slots.
+struct LongSpanList {
+  LongSpan* spans = nullptr;
+  u64* spans_and_tiles = nullptr;
+  u32 capacity = 0;
+
+  // Returns false if the list is full.
+  FS_DEVICE bool append(i64 begin, i64 length, u32 tile_keys) const {
+    const u64 tiles = u64(divide_up(length, i64(tile_keys)));
+    const u64 before = atomic_add(spans_and_tiles, u64(1) << 32 | tiles);
+    if (before >> 32 >= capacity) return false;
+    spans[before >> 32] = {begin, length, u32(before)};
+    return true;
+  }
+};
+
+struct Tile {
+  Row row;
+  u32 number;
+  u32 row_number;
+  u32 number_in_row;
+  i64 begin;  // Within the row.
+  u32 keys;
+
+  FS_DEVICE bool ends_row() const { return begin + keys == row.length; }
+};
+
+// Long rows cut into tiles, which are numbered through all rows.
+struct Tiling {
+  EqualRows equal;
+  LongSpanList list;  // Used if it has spans.
+  u32 tile_keys;
+  u32 tiles_per_row;
+
+  Tiling(const EqualRows& rows, const LongSpanList& spans, u32 keys)
+      : equal(rows),
+        list(spans),
+        tile_keys(keys),
+        tiles_per_row(u32(divide_up(rows.length, i64(keys)))) {}
+
+  FS_DEVICE u32 count() const {
+    if (list.spans) return u32(load_relaxed(list.spans_and_tiles));
+    if (equal.shortened_length) return divide_up(u32(equal.length_now()), tile_keys);
+    return u32(equal.count) * tiles_per_row;
+  }
+
+  FS_DEVICE Tile at(u32 number) const {
+    Tile tile;
+    tile.number = number;
+    if (list.spans) {
+      tile.row_number = span_holding(number);
+      const LongSpan span = list.spans[tile.row_number];
+      tile.row = equal.span(span.begin, span.length);
+      tile.number_in_row = number - span.first_tile;
+    } else {
+      tile.row_number = number / tiles_per_row;
+      tile.row = equal.at(tile.row_number);
+      tile.number_in_row = number - tile.row_number * tiles_per_row;
+    }
+    tile.begin = i64(tile.number_in_row) * tile_keys;
+    tile.keys = u32(lesser(tile.row.length - tile.begin, i64(tile_keys)));
+    return tile;
+  }
+
+  FS_DEVICE i64 source_offset(const Tile& tile) const {
+    return tile.row.source + tile.begin * equal.source.step;
+  }
+
+  // Visits this block's share of consecutive tiles, and calls `leave_row` as it finishes with each
+  // row. Few blocks then meet any one row.
+  template <class Visit, class LeaveRow>
+  FS_DEVICE void visit_share(Visit visit, LeaveRow leave_row) const {
+    const u64 tiles = count();
+    const u32 end = u32(tiles * (block_index() + 1) / grid_blocks());
+    for (u32 number = u32(tiles * block_index() / grid_blocks()); number < end; ++number) {
+      const Tile tile = at(number);
+      visit(tile);
+      if (tile.ends_row() || number + 1 == end) leave_row(tile.row_number);
+    }
+  }
+
+ private:
+  FS_DEVICE u32 span_holding(u32 tile) const {
+    u32 low = 0;
+    u32 high = u32(load_relaxed(list.spans_and_tiles) >> 32);
+    while (high - low > 1) {
+      const u32 middle = (low + high) / 2;
+      if (list.spans[middle].first_tile <= tile) {
+        low = middle;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+};
+
+}  // namespace fastsort

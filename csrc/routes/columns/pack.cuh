@@ -1,0 +1,129 @@
+// Packs columns of keys into words, giving each only the bits that its measured range needs.
+#pragma once
+
+#include "api.h"
+#include "block/scan.cuh"
+#include "core/enqueue.cuh"
+#include "core/keys.cuh"
+#include "core/records.cuh"
+
+namespace fastsort {
+
+struct ColumnsJob {
+  static constexpr u32 kThreads = 256;
+  static constexpr int kItems = 4;
+  static constexpr u32 kTile = kThreads * kItems;
+
+  Column columns[kMaxColumns];
+  int count;
+  i64 length;
+  int word;
+  PackArrays arrays;
+
+  // All columns of a tile are read together, since they may share sectors.
+  template <class Visit>
+  FS_DEVICE void visit_tiles(Visit visit) const {
+    for (i64 begin = i64(block_index()) * kTile; begin < length;
+         begin += i64(grid_blocks()) * kTile) {
+      visit(begin, Stripe<kItems>(u32(lesser(length - begin, i64(kTile)))));
+    }
+  }
+  FS_DEVICE u64* ranges() const { return as<u64>(arrays.ranges); }
+};
+
+struct RangesShared {
+  u64* ranges;  // As in global memory.
+
+  template <class Arena>
+  FS_HOST_DEVICE explicit RangesShared(Arena& arena)
+      : ranges(arena.template take<u64>(2 * kMaxColumns)) {}
+};
+
+template <int N, class PositionOf>
+FS_DEVICE void load_ordered(u64 (&keys)[N], const Column& column, Stripe<N> stripe,
+                            PositionOf position_of) {
+  with_width<u64>(column.key.bytes, [&](auto type) {
+    const auto* array = as<const decltype(type)>(column.keys);
+    FS_UNROLL
+    for (int i = 0; i < N; ++i) keys[i] = stripe.holds(i) ? array[position_of(i) * column.step] : 0;
+  });
+  KeyOrder<u64>(column.key, column.key.bytes).apply(keys);
+}
+
+template <class Job>
+FS_KERNEL(Job::kThreads, 4)
+measure_columns_kernel(FS_PARAMETER Job job) {
+  u64* ranges = carve_shared<RangesShared>().ranges;
+  fill_in_block(ranges, 2 * kMaxColumns, u64(0));
+  sync_block();
+  static_assert(kMaxColumns <= kWarpSize);
+  Range<u64> own;  // Of the column with this lane's number.
+  job.visit_tiles([&](i64 begin, auto stripe) {
+    for (int column = 0; column < job.count; ++column) {
+      u64 keys[Job::kItems];
+      load_ordered(keys, job.columns[column], stripe,
+                   [&](int i) { return begin + stripe.position(i); });
+      Range<u64> range;
+      stripe.for_each([&](int i) { range.include(keys[i]); });
+      const u64 high = warp_max(range.high);
+      const u64 low = ~warp_max(~range.low);
+      if (int(lane_index()) != column) continue;
+      own.high = greater(own.high, high);
+      own.low = lesser(own.low, low);
+    }
+  });
+  if (int(lane_index()) < job.count) {
+    atomic_max(ranges + 2 * lane_index(), own.high);
+    atomic_max(ranges + 2 * lane_index() + 1, ~own.low);
+  }
+  sync_block();
+  if (int(thread_index()) < 2 * job.count) {
+    atomic_max(job.ranges() + thread_index(), ranges[thread_index()]);
+  }
+}
+
+template <class Job>
+FS_KERNEL(Job::kThreads, 4)
+pack_columns_kernel(FS_PARAMETER Job job) {
+  u64* ranges = carve_shared<RangesShared>().ranges;
+  if (int(thread_index()) < 2 * job.count) {
+    ranges[thread_index()] = load_relaxed(job.ranges() + thread_index());
+  }
+  sync_block();
+  const auto low_of = [&](int column) { return ~ranges[2 * column + 1]; };
+  const auto bits_of = [&](int column) { return bit_length(ranges[2 * column] - low_of(column)); };
+
+  int all_bits = 0;
+  for (int column = 0; column < job.count; ++column) all_bits += bits_of(column);
+  const bool needed = job.word == 0 || 64 * job.word < all_bits;
+  const PackArrays& arrays = job.arrays;
+  if (arrays.needed && grid_thread_index() == 0) *as<u32>(arrays.needed) = needed;
+  if (!needed) return;
+
+  job.visit_tiles([&](i64 begin, auto stripe) {
+    i64 positions[Job::kItems];
+    load_positions(positions, as<void>(arrays.order), sizeof(i64), begin, stripe);
+
+    u64 words[Job::kItems]{};
+    int shift = -64 * job.word;
+    for (int column = 0; column < job.count && shift < 64; shift += bits_of(column++)) {
+      if (shift + bits_of(column) <= greater(shift, 0)) continue;
+      u64 keys[Job::kItems];
+      load_ordered(keys, job.columns[column], stripe, [&](int i) { return positions[i]; });
+      FS_UNROLL
+      for (int i = 0; i < Job::kItems; ++i) {
+        const u64 field = keys[i] - low_of(column);
+        words[i] |= shift < 0 ? field >> -shift : field << shift;
+      }
+    }
+    stripe.for_each([&](int i) {
+      const i64 at = begin + stripe.position(i);
+      as<u64>(arrays.words)[at] = words[i];
+      if (arrays.order) {
+        store_integer(as<void>(arrays.order_copy), arrays.order_copy_bytes, at, u64(positions[i]));
+      }
+    });
+  });
+}
+
+}  // namespace fastsort

@@ -1,0 +1,36 @@
+// The sorts that read and write each key once.
+#pragma once
+
+#include "core/enqueue.cuh"
+#include "core/records.cuh"
+#include "core/rows.cuh"
+
+namespace fastsort {
+
+constexpr int kMaxWidthBits = 8;
+
+struct NetworkJob {
+  Gate gate;
+  KeyType key;
+  NetworkPlan plan;
+  EqualRows rows;
+  SpanList lists[kMaxWidthBits];  // For ragged rows: those that pad to 2, 4, ... 256.
+  Records source;
+  Records sink;
+};
+
+struct BlockJob {
+  Gate gate;
+  KeyType key;
+  Grid grid;
+  EqualRows rows;
+  SpanList list;
+  Records source;
+  Records sink;
+  int staged_payload_bytes;  // 0 where the payload is the key's position.
+};
+
+void enqueue_network_sort(Queue& queue, const NetworkJob& job);
+void enqueue_block_sort(Queue& queue, const BlockJob& job);
+
+}  // namespace fastsort

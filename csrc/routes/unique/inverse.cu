@@ -1,0 +1,75 @@
+// Launches the kernels that set frequent keys aside.
+#include "routes/unique/thin.cuh"
+
+#include "api.h"
+#include "routes/unique/draw.cuh"
+
+namespace fastsort {
+namespace {
+
+template <class Word>
+ThinJob<Word> thin_job(const ThinPlan& plan, Workspace& workspace) {
+  using Job = ThinJob<Word>;
+  ThinState* state = workspace.take<ThinState>(1);
+  const Layout layout{1, 0, 0, plan.column.step, 0};
+  const Sample sample{plan.gate,
+                      {sizeof(Word), 0, 0},
+                      {1, plan.length, layout, layout},
+                      as<void>(plan.column.keys),
+                      plan.sample,
+                      workspace.take<Word>(plan.sample.size)};
+  const i64 tiles = divide_up(plan.length, i64(Job::kTile));
+  return {sample,
+          plan.least_copies,
+          state,
+          workspace.take<Word>(Job::kSlots),
+          workspace.take<u16>(Job::kSlots),
+          workspace.take<u32>(Job::kSlots),
+          workspace.take<u16>(plan.length),
+          workspace.take<u32>(tiles * (Job::kThreads / kWarpSize)),
+          as<Word>(plan.thinned)};
+}
+
+// Calls `body` with the job, and returns the bytes of workspace that it takes.
+template <class Body>
+size_t with_thin_job(const ThinPlan& plan, Body body) {
+  Workspace workspace(as<void>(plan.workspace));
+  with_word_type(plan.column.key.bytes,
+                 [&](auto word) { body(word, thin_job<decltype(word)>(plan, workspace)); });
+  return workspace.used();
+}
+
+}  // namespace
+
+size_t thin_bytes(const ThinPlan& plan) {
+  return with_thin_job(plan, [](auto, const auto&) {});
+}
+
+void thin(Queue& queue, const ThinPlan& plan) {
+  with_thin_job(plan, [&](auto word, const auto& job) {
+    using Word = decltype(word);
+    using Job = ThinJob<Word>;
+    enqueue_zero(queue, job.state, sizeof(ThinState));
+    const LaunchShape draw{divide_up(plan.sample.size, kDrawThreads), kDrawThreads, 0};
+    enqueue<draw_kernel<Word>>(queue, "draw", draw, 0, job.sample);
+    const LaunchShape choose{1, kMaxThreads,
+                             shared_bytes<ChooseShared>(Job::kSlots, plan.sample.slots)};
+    enqueue<choose_frequent_kernel<Word>>(queue, "choose_frequent", choose, plan.sample.size, job);
+    const LaunchShape shape{plan.blocks, Job::kThreads, shared_bytes<ThinShared<Word>>()};
+    enqueue<thin_kernel<Word>>(queue, "thin", shape, Job::kTile, job);
+  });
+}
+
+void restore(Queue& queue, const ThinPlan& plan, Address thinned_inverse, Address inverse,
+             Address counts, i64 size) {
+  with_thin_job(plan, [&](auto word, const auto& thin) {
+    using Word = decltype(word);
+    using Job = ThinJob<Word>;
+    const RestoreJob<Word> job{thin, as<u32>(thinned_inverse), as<i64>(inverse), as<i64>(counts),
+                               size};
+    enqueue<restore_kernel<Word>>(queue, "restore", {plan.blocks, Job::kThreads, 0}, Job::kTile,
+                                  job);
+  });
+}
+
+}  // namespace fastsort

@@ -1,0 +1,102 @@
+// A sample of the keys, and the counting of its repeats.
+#pragma once
+
+#include "core/enqueue.cuh"
+#include "core/records.cuh"
+#include "core/rows.cuh"
+
+namespace fastsort {
+
+constexpr u64 kGolden = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
+
+// Two multiplications, with the high half mixed down between them.
+FS_DEVICE u64 scramble(u64 value) {
+  value *= kGolden;
+  return (value ^ value >> 32) * kGolden;
+}
+
+struct Sample {
+  Gate gate;
+  KeyType key;
+  EqualRows rows;
+  const void* keys;
+  SamplePlan plan;
+  void* words;  // Ordered words, in the order of the input.
+
+  struct Place {
+    i64 row;
+    i64 column;
+  };
+
+  // One key from each stratum, at a scrambled place, so that periodic input does not alias.
+  FS_DEVICE Place place_of(u32 number) const {
+    const u64 stratum = u64(rows.count * rows.length_now()) / plan.size;
+    const i64 position = i64(number * stratum + multiply_high(scramble(number), stratum));
+    const i64 row = rows.count == 1 ? 0 : position / rows.length;
+    return {row, position - row * rows.length};
+  }
+
+  template <class Word>
+  FS_DEVICE Word at(u32 number) const {
+    return static_cast<const Word*>(words)[number];
+  }
+
+  // Calls body(number, word) once in the block for each.
+  template <class Word, class Body>
+  FS_DEVICE void for_each(Body body) const {
+    using Share = Stripe<2>;
+    for (u32 warp = warp_index(); warp * Share::kWarpKeys < plan.size; warp += block_warps()) {
+      const Share stripe(plan.size, warp);
+      Word loaded[2];
+      load_stripe<Word>(loaded, words, 0, 1, stripe);
+      stripe.for_each([&](int i) { body(stripe.position(i), loaded[i]); });
+    }
+  }
+};
+
+// Finds the most frequent sampled key in each of a number of groups. A crowded table or a shared
+// hash can make a count wrong, so the result is only ever a hint.
+class FrequentKeys {
+ public:
+  template <class Arena>
+  FS_HOST_DEVICE FrequentKeys(Arena& arena, u32 groups, u32 slots)
+      : winners_(arena.template take<u32>(groups)), slots_(arena.template take<u32>(slots)) {}
+
+  // Begins and ends with barriers.
+  template <class Word, class GroupOf>
+  FS_DEVICE void find(const Sample& sample, u32 groups, u32 least_hits, GroupOf group_of) const {
+    fill_in_block(winners_, groups, 0u);
+    fill_in_block(slots_, sample.plan.slots, 0u);
+    sync_block();
+    sample.for_each<Word>([&](u32 number, Word key) {
+      const u32 hits = hit(key, sample.plan.slots);
+      if (hits >= least_hits) atomic_max(winners_ + group_of(key), hits << 16 | number);
+    });
+    sync_block();
+  }
+
+  // 0 if no key of the group is frequent.
+  FS_DEVICE u32 hits(u32 group) const { return winners_[group] >> 16; }
+  FS_DEVICE u32 sample_number(u32 group) const { return u16(winners_[group]); }
+
+ private:
+  static constexpr int kProbes = 4;
+
+  // The hits of this key so far, counting this one.
+  FS_DEVICE u32 hit(u64 key, u32 slot_count) const {
+    const u64 hash = scramble(key);
+    const u32 tag = u32(hash >> 48) << 16;
+    for (int probe = 0; probe < kProbes; ++probe) {
+      u32* slot = slots_ + ((u32(hash >> 32) + probe) & (slot_count - 1));
+      const u32 found = atomic_compare_swap(slot, 0u, tag + 1);
+      if (found == 0) break;
+      if (found >> 16 == tag >> 16) return u16(atomic_add(slot, 1u)) + 1;
+    }
+    return 1;
+  }
+
+  u32* winners_;  // Hits above a sample's number.
+  u32* slots_;    // Part of a key's hash above its hits.
+};
+
+}  // namespace fastsort

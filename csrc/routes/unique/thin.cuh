@@ -1,0 +1,204 @@
+// Takes the copies of frequent integer keys out before `unique` sorts, and puts their part of the
+// inverse and the counts back afterwards.
+//
+// The thinned keys are one copy of each frequent key, and then all other keys in tiles of any
+// order. Each input key leaves a 16-bit tag: the number of its frequent key, or none.
+#pragma once
+
+#include "api.h"
+#include "block/scan.cuh"
+#include "routes/unique/sample.cuh"
+
+namespace fastsort {
+
+template <class Word>
+struct ThinJob {
+  static constexpr int kSlotBits = 12;
+  static constexpr u32 kSlots = 1 << kSlotBits;
+  static constexpr u32 kNoTag = 0xffff;
+  static constexpr u32 kThreads = 512;
+  static constexpr int kItems = 8;
+  static constexpr u32 kTile = kThreads * kItems;
+  using Share = Stripe<kItems>;
+
+  Sample sample;
+  u32 least_copies;
+  ThinState* state;
+  Word* slot_keys;
+  u16* slot_tags;
+  u32* dropped;       // For each tag.
+  u16* tags;          // For each input key.
+  u32* warp_offsets;  // For each warp's share of a tile: where its other keys went.
+  Word* thinned;
+
+  static FS_DEVICE u32 slot_of(Word bits) {
+    return u32(bits * Word(kGolden >> (64 - 8 * sizeof(Word)) | 1) >>
+               (8 * sizeof(Word) - kSlotBits));
+  }
+
+  FS_DEVICE Gate thinned_gate() const { return {&state->route, ThinState::kThinned}; }
+
+  // Calls visit(the tile's first position, this thread's share, its warp's number in all).
+  template <class Visit>
+  FS_DEVICE void visit_tiles(Visit visit) const {
+    const u32 length = u32(sample.rows.length);
+    for (u32 begin = block_index() * kTile; begin < length; begin += grid_blocks() * kTile) {
+      visit(begin, Share(lesser(length - begin, kTile)), begin / Share::kWarpKeys + warp_index());
+    }
+  }
+
+  // Each untagged key's place among those of its warp. Returns their number.
+  static FS_DEVICE u32 rank_untagged(const u32 (&tags)[kItems], Share stripe,
+                                     u32 (&ranks)[kItems]) {
+    u32 count = 0;
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) {
+      const u32 lanes = ballot(stripe.holds(i) && tags[i] == kNoTag);
+      ranks[i] = count + count_ones(lanes & lower_lanes());
+      count += count_ones(lanes);
+    }
+    return count;
+  }
+};
+
+struct ChooseShared {
+  u32* partials;
+  FrequentKeys frequent;
+
+  template <class Arena>
+  FS_HOST_DEVICE ChooseShared(Arena& arena, u32 groups, u32 slots)
+      : partials(arena.template take<u32>(3 * kWarpSize)), frequent(arena, groups, slots) {}
+};
+
+// The sample holds raw bits: only equality matters here.
+template <class Word>
+FS_KERNEL(kMaxThreads, 1)
+choose_frequent_kernel(FS_PARAMETER ThinJob<Word> job) {
+  using Job = ThinJob<Word>;
+  const Sample& sample = job.sample;
+  if (is_closed(sample.gate)) return;
+  const auto shared = carve_shared<ChooseShared>(Job::kSlots, sample.plan.slots);
+  shared.frequent.template find<Word>(sample, Job::kSlots, 2,
+                                      [](Word key) { return Job::slot_of(key); });
+
+  u32 keys = 0;
+  u32 copies = 0;
+  for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
+    keys += shared.frequent.hits(slot) > 0;
+    copies += greater(shared.frequent.hits(slot), 1u) - 1;
+  }
+  u32 tag = block_exclusive_sum(keys, shared.partials);
+  keys = block_sum(keys, shared.partials + kWarpSize);
+  const bool thins = block_sum(copies, shared.partials + 2 * kWarpSize) >= job.least_copies;
+  if (thread_index() == 0) {
+    *job.state = {thins ? ThinState::kThinned : ThinState::kWhole,
+                  thins ? keys : u32(sample.rows.length), keys};
+  }
+  if (!thins) return;
+  for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
+    const bool used = shared.frequent.hits(slot);
+    const Word key = sample.at<Word>(shared.frequent.sample_number(slot));
+    job.slot_keys[slot] = key;
+    job.slot_tags[slot] = u16(used ? tag : Job::kNoTag);
+    if (!used) continue;
+    job.dropped[tag] = 0;
+    job.thinned[tag++] = key;
+  }
+}
+
+template <class Word>
+struct ThinShared {
+  u32* partials;
+  u32* tile_offset;
+  Word* keys;
+  u16* tags;
+  u32* dropped;
+
+  template <class Arena>
+  FS_HOST_DEVICE explicit ThinShared(Arena& arena)
+      : partials(arena.template take<u32>(kWarpSize)),
+        tile_offset(arena.template take<u32>(1)),
+        keys(arena.template take<Word>(ThinJob<Word>::kSlots)),
+        tags(arena.template take<u16>(ThinJob<Word>::kSlots)),
+        dropped(arena.template take<u32>(ThinJob<Word>::kSlots)) {}
+};
+
+template <class Word>
+FS_KERNEL(ThinJob<Word>::kThreads, 2)
+thin_kernel(FS_PARAMETER ThinJob<Word> job) {
+  using Job = ThinJob<Word>;
+  if (is_closed(job.thinned_gate())) return;
+  const auto shared = carve_shared<ThinShared<Word>>();
+  for (u32 slot = thread_index(); slot < Job::kSlots; slot += Job::kThreads) {
+    shared.keys[slot] = job.slot_keys[slot];
+    shared.tags[slot] = job.slot_tags[slot];
+    shared.dropped[slot] = 0;
+  }
+  sync_block();
+
+  job.visit_tiles([&](u32 begin, auto stripe, u32 warp) {
+    const i64 step = job.sample.rows.source.step;
+    Word keys[Job::kItems];
+    load_stripe<Word>(keys, job.sample.keys, begin * step, step, stripe);
+    u32 tags[Job::kItems]{};
+    stripe.for_each([&](int i) {
+      const u32 slot = Job::slot_of(keys[i]);
+      tags[i] = shared.keys[slot] == keys[i] ? shared.tags[slot] : Job::kNoTag;
+      job.tags[begin + stripe.position(i)] = u16(tags[i]);
+      if (tags[i] != Job::kNoTag) atomic_add(shared.dropped + tags[i], 1u);
+    });
+    u32 ranks[Job::kItems];
+    const u32 kept = Job::rank_untagged(tags, stripe, ranks);
+    u32 offset = warp_sum(share_among_warps(kept, shared.partials, warp_index()));
+    if (thread_index() == Job::kThreads - 1) {
+      *shared.tile_offset = atomic_add(&job.state->length, offset + kept);
+    }
+    sync_block();
+    offset += *shared.tile_offset;
+    if (lane_index() == 0) job.warp_offsets[warp] = offset;
+    stripe.for_each([&](int i) {
+      if (tags[i] == Job::kNoTag) job.thinned[offset + ranks[i]] = keys[i];
+    });
+  });
+
+  sync_block();
+  for (u32 tag = thread_index(); tag < Job::kSlots; tag += Job::kThreads) {
+    if (shared.dropped[tag]) atomic_add(job.dropped + tag, shared.dropped[tag]);
+  }
+}
+
+template <class Word>
+struct RestoreJob {
+  ThinJob<Word> thin;
+  const u32* thinned_inverse;
+  i64* inverse;
+  i64* counts;  // Optional.
+  i64 size;
+};
+
+template <class Word>
+FS_KERNEL(ThinJob<Word>::kThreads, 2)
+restore_kernel(FS_PARAMETER RestoreJob<Word> job) {
+  using Job = ThinJob<Word>;
+  const Job& thin = job.thin;
+  if (is_closed(thin.thinned_gate())) return;
+  if (job.counts) {
+    for (i64 tag = grid_thread_index(); tag < thin.state->frequent_keys; tag += grid_threads()) {
+      const i64 run = job.thinned_inverse[tag];
+      if (run < job.size) job.counts[run] = thin.dropped[tag];
+    }
+  }
+  thin.visit_tiles([&](u32 begin, auto stripe, u32 warp) {
+    u32 tags[Job::kItems];
+    load_stripe<u16>(tags, thin.tags, begin, 1, stripe);
+    const u32 offset = shuffle(lane_index() == 0 ? thin.warp_offsets[warp] : 0, 0);
+    u32 runs[Job::kItems];
+    Job::rank_untagged(tags, stripe, runs);
+    stripe.for_each([&](int i) {
+      runs[i] = job.thinned_inverse[tags[i] == Job::kNoTag ? offset + runs[i] : tags[i]];
+    });
+    stripe.for_each([&](int i) { job.inverse[begin + stripe.position(i)] = runs[i]; });
+  });
+}
+
+}  // namespace fastsort
