@@ -2,8 +2,13 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "api.h"
 #include "core/runtime.cuh"
+#include "routes/buckets/api.h"
+#include "routes/columns/api.h"
+#include "routes/onesweep/api.h"
+#include "routes/rows/api.h"
+#include "routes/unique/api.h"
+#include "sort.h"
 #include "struct_caster.h"
 
 #ifdef FASTSORT_EMULATOR

@@ -4,6 +4,7 @@
 #include "core/hardware.cuh"
 #include "core/queue.h"
 #include "core/runtime.cuh"
+#include "core/workspace.h"
 
 namespace fastsort {
 
@@ -22,6 +23,11 @@ inline void enqueue_zero(Queue& queue, void* address, size_t bytes) {
   } else {
     zero_async(queue.stream, address, bytes);
   }
+}
+
+// A route first takes the parts of the workspace that start at zero, so one memset serves.
+inline void enqueue_zero(Queue& queue, const Workspace& taken) {
+  enqueue_zero(queue, taken.base(), taken.used());
 }
 
 // Calls `body` with a value of the register type for keys of this width.

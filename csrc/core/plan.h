@@ -12,6 +12,13 @@ struct KeyType {
   u64 flip;      // The sign bit of a signed integer, and then every bit if descending.
 };
 
+// A vector of keys in device memory.
+struct Column {
+  Address keys;
+  i64 step;
+  KeyType key;
+};
+
 // Key `i` of row `r` lies at r / inner * outer_stride + r % inner * inner_stride + i * step.
 struct Layout {
   i64 inner;

@@ -7,11 +7,11 @@
 // buckets are even whatever the keys are, and however often they repeat.
 #pragma once
 
-#include "api.h"
 #include "block/bins.cuh"
 #include "block/entries.cuh"
 #include "core/enqueue.cuh"
 #include "core/rows.cuh"
+#include "routes/buckets/api.h"
 #include "routes/buckets/cells.cuh"
 
 namespace fastsort::buckets {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "routes/onesweep/route.h"
+
 namespace fastsort::buckets {
 namespace {
 
@@ -106,6 +108,18 @@ void Route::take_buffers(Workspace& workspace) {
     levels_[number].sample = {
         place.take<u64>(samples), place.take<u32>(job_.key.bytes == 8 ? samples : 0), {}};
   }
+}
+
+void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace) {
+  Route route(sort.gate, sort.plan, sort.rows, sort.source, sort.sink, workspace);
+  SweepJob plain = take_sweep_job(sort, sort.rows.count, workspace);
+  enqueue_zero(queue, workspace);
+
+  Workspace reused = workspace;
+  route.enqueue(queue, reused);
+  plain.gate = route.declined();
+  enqueue_sweep(queue, sort, plain, workspace);
+  if (reused.used() > workspace.used()) workspace = reused;
 }
 
 }  // namespace fastsort::buckets

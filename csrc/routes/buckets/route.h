@@ -3,9 +3,12 @@
 
 #include <vector>
 
+#include "core/sort_job.cuh"
 #include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
+
+void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace);
 
 class Route {
  public:

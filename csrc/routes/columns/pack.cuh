@@ -1,11 +1,11 @@
 // Packs columns of keys into words, giving each only the bits that its measured range needs.
 #pragma once
 
-#include "api.h"
 #include "block/scan.cuh"
 #include "core/enqueue.cuh"
 #include "core/keys.cuh"
 #include "core/records.cuh"
+#include "routes/columns/api.h"
 
 namespace fastsort {
 

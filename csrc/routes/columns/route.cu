@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "api.h"
+#include "routes/columns/api.h"
 #include "routes/columns/gather.cuh"
 #include "routes/columns/pack.cuh"
 
@@ -47,20 +47,10 @@ void gather(Queue& queue, const std::vector<GatherArray>& arrays, Address order,
                   rows};
     std::copy_n(arrays.begin() + first, job.count, job.arrays);
     with_word_type(index_bytes, [&](auto index) {
-      enqueue<gather_kernel<decltype(index)>>(queue, "gather", {blocks, kMoveThreads, 0}, kMoveTile,
-                                              job);
+      enqueue<gather_kernel<decltype(index)>>(queue, "gather", {blocks, kGatherThreads, 0},
+                                              kGatherTile, job);
     });
   }
-}
-
-void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Address shortened_length, Gate gate, u32 blocks) {
-  const ScatterJob job{gate,   as<u32>(positions),       as<u32>(values), as<void>(sink),
-                       length, as<u32>(shortened_length)};
-  with_word_type(sink_bytes, [&](auto word) {
-    enqueue<scatter_kernel<decltype(word)>>(queue, "scatter", {blocks, kMoveThreads, 0}, kMoveTile,
-                                            job);
-  });
 }
 
 }  // namespace fastsort

@@ -40,7 +40,4 @@ constexpr int sweep_items(int key_bytes, int payload_bytes) {
   return registers == 1 ? 20 : registers == 2 ? 14 : registers == 3 ? 10 : 8;
 }
 
-void enqueue_histogram(Queue& queue, const SweepJob& job);
-void enqueue_passes(Queue& queue, const SweepJob& job, int payload_bytes);
-
 }  // namespace fastsort

@@ -30,7 +30,4 @@ struct BlockJob {
   int staged_payload_bytes;  // 0 where the payload is the key's position.
 };
 
-void enqueue_network_sort(Queue& queue, const NetworkJob& job);
-void enqueue_block_sort(Queue& queue, const BlockJob& job);
-
 }  // namespace fastsort

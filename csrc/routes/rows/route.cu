@@ -1,5 +1,8 @@
-// Instantiates and launches the on-chip sorts and the transpose.
-#include "api.h"
+#include "routes/rows/route.h"
+
+#include <algorithm>
+
+#include "routes/rows/api.h"
 #include "routes/rows/block_rows.cuh"
 #include "routes/rows/network_rows.cuh"
 #include "routes/rows/transpose.cuh"
@@ -16,16 +19,22 @@ Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads) 
 
 u32 row_tile_keys() { return RowTile::kSlots; }
 
-void enqueue_block_sort(Queue& queue, const BlockJob& job) {
-  const Grid grid = job.grid;
-  const Footprint row = block_footprint(job.key.bytes, job.staged_payload_bytes, grid.threads);
+void sort_by_block(Queue& queue, const SortJob& sort, Grid grid, SpanList list) {
+  const SortPlan& plan = sort.plan;
+  const int staged_bytes = plan.given_payload_bytes ? plan.carried_payload_bytes : 0;
+  const BlockJob job{sort.gate, plan.key,    grid,      sort.rows,
+                     list,      sort.source, sort.sink, staged_bytes};
+  const Footprint row = block_footprint(job.key.bytes, staged_bytes, grid.threads);
   with_word_type(job.key.bytes, [&](auto word) {
     enqueue<block_rows_kernel<decltype(word)>>(
         queue, "block_rows", {grid.blocks, grid.threads, row.shared_bytes}, row.keys, job);
   });
 }
 
-void enqueue_network_sort(Queue& queue, const NetworkJob& job) {
+void sort_by_network(Queue& queue, const SortJob& sort, const SpanList* list_for_each_width) {
+  const SortPlan& plan = sort.plan;
+  NetworkJob job{sort.gate, plan.key, plan.network, sort.rows, {}, sort.source, sort.sink};
+  if (list_for_each_width) std::copy_n(list_for_each_width, kMaxWidthBits, job.lists);
   with_word_type(job.key.bytes, [&](auto word) {
     using Word = decltype(word);
     const u32 most_rows = RowTile{least_width_bits(job)}.rows();

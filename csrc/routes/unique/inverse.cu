@@ -1,8 +1,8 @@
-// Launches the kernels that set frequent keys aside.
-#include "routes/unique/thin.cuh"
-
-#include "api.h"
+// Launches the kernels of a large inverse: those that set frequent keys aside, and the scatter.
+#include "routes/unique/api.h"
 #include "routes/unique/draw.cuh"
+#include "routes/unique/scatter.cuh"
+#include "routes/unique/thin.cuh"
 
 namespace fastsort {
 namespace {
@@ -57,6 +57,16 @@ void thin(Queue& queue, const ThinPlan& plan) {
     enqueue<choose_frequent_kernel<Word>>(queue, "choose_frequent", choose, plan.sample.size, job);
     const LaunchShape shape{plan.blocks, Job::kThreads, shared_bytes<ThinShared<Word>>()};
     enqueue<thin_kernel<Word>>(queue, "thin", shape, Job::kTile, job);
+  });
+}
+
+void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
+             i64 length, Address shortened_length, Gate gate, u32 blocks) {
+  const ScatterJob job{gate,   as<u32>(positions),       as<u32>(values), as<void>(sink),
+                       length, as<u32>(shortened_length)};
+  with_word_type(sink_bytes, [&](auto word) {
+    enqueue<scatter_kernel<decltype(word)>>(queue, "scatter", {blocks, kScatterThreads, 0},
+                                            kScatterTile, job);
   });
 }
 

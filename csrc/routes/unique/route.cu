@@ -1,5 +1,5 @@
 // Launches the kernels of the unique family.
-#include "api.h"
+#include "routes/unique/api.h"
 #include "routes/unique/runs.cuh"
 #include "routes/unique/tally.cuh"
 

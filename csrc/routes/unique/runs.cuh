@@ -4,10 +4,10 @@
 // which also sizes the outputs; the second then needs neither look-back nor scratch for them.
 #pragma once
 
-#include "api.h"
 #include "block/scan.cuh"
 #include "core/enqueue.cuh"
 #include "core/keys.cuh"
+#include "routes/unique/api.h"
 #include "routes/unique/table.cuh"
 
 namespace fastsort {

@@ -4,9 +4,10 @@
 // and finds out whether they fit. Keys of a wide range end the attempt at their first tile.
 #pragma once
 
-#include "api.h"
 #include "core/keys.cuh"
 #include "core/records.cuh"
+#include "core/workspace.h"
+#include "routes/unique/api.h"
 
 namespace fastsort {
 

@@ -5,8 +5,8 @@
 // order. Each input key leaves a 16-bit tag: the number of its frequent key, or none.
 #pragma once
 
-#include "api.h"
 #include "block/scan.cuh"
+#include "routes/unique/api.h"
 #include "routes/unique/sample.cuh"
 
 namespace fastsort {

@@ -1,0 +1,39 @@
+// Writes an inverse whose positions are grouped.
+#pragma once
+
+#include "core/enqueue.cuh"
+#include "core/records.cuh"
+
+namespace fastsort {
+
+constexpr u32 kScatterThreads = 256;
+constexpr int kScatterItems = 4;
+constexpr u32 kScatterTile = kScatterThreads * kScatterItems;
+
+struct ScatterJob {
+  Gate gate;
+  const u32* positions;
+  const u32* values;
+  void* sink;
+  i64 length;
+  const u32* shortened_length;
+};
+
+// Blocks go in order, so positions that are grouped by their top digit meet in L2.
+template <class Stored>
+FS_KERNEL(kScatterThreads, 4)
+scatter_kernel(FS_PARAMETER ScatterJob job) {
+  if (is_closed(job.gate)) return;
+  const i64 length = shortened(job.length, job.shortened_length);
+  for (i64 begin = i64(block_index()) * kScatterTile; begin < length;
+       begin += i64(grid_blocks()) * kScatterTile) {
+    const Stripe<kScatterItems> stripe(u32(lesser(length - begin, i64(kScatterTile))));
+    u32 positions[kScatterItems];
+    u32 values[kScatterItems];
+    load_stripe<u32>(positions, job.positions, begin, 1, stripe);
+    load_stripe<u32>(values, job.values, begin, 1, stripe);
+    stripe.for_each([&](int i) { static_cast<Stored*>(job.sink)[positions[i]] = values[i]; });
+  }
+}
+
+}  // namespace fastsort

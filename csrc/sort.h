@@ -1,0 +1,24 @@
+// The way in to every route that sorts.
+#pragma once
+
+#include "core/plan.h"
+#include "core/queue.h"
+
+namespace fastsort {
+
+// No output shares memory with an input.
+struct SortArrays {
+  Address keys;
+  Address payloads;
+  Address offsets;
+  Address sorted_keys;
+  Address sorted_payloads;
+  Address workspace;
+  Gate gate;
+  Address shortened_length;  // Optional, for a single row that sweeps: a u32, at least 1.
+};
+
+// Returns the bytes of workspace that it used, which a rehearsal tells in advance.
+size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays);
+
+}  // namespace fastsort
