@@ -10,6 +10,7 @@
 #include "routes/unique/api.h"
 #include "sort.h"
 #include "struct_caster.h"
+#include "tuning.cuh"
 
 #ifdef FASTSORT_EMULATOR
 #include "emulator_bindings.h"
@@ -96,7 +97,19 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
-  module.attr("ROW_TILE_KEYS") = row_tile_keys();
+  module.attr("ROW_TILE_KEYS") = kRowTile;
+  module.attr("TALLY_TILE_KEYS") = kTallyTile;
+  module.attr("RUN_TILE_KEYS") = kRunTile;
+  module.attr("THIN_TILE_KEYS") = kThinTile;
+  module.attr("SCATTER_TILE_KEYS") = kScatterTile;
+  module.attr("PACK_TILE_KEYS") = kPackTile;
+  module.attr("GATHER_TILE_WORDS") = kGatherTile;
+  module.attr("TALLY_BLOCKS") = kTallyBlocks;
+  module.attr("RUN_BLOCKS") = kRunBlocks;
+  module.attr("THIN_BLOCKS") = kThinBlocks;
+  module.attr("KEYS_WHOLE") = ThinState::kWhole;
+  module.attr("KEYS_THINNED") = ThinState::kThinned;
+  module.attr("THINNED_LENGTH_OFFSET") = offsetof(ThinState, length);
   module.attr("MOST_BUCKETS") = buckets::kMostBuckets;
   module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
   module.attr("MOST_CELLS") = buckets::kMostCells;

@@ -4,12 +4,12 @@
 #include <type_traits>
 
 #include "core/hardware.cuh"
+#include "tuning.cuh"
 
 namespace fastsort {
 
 constexpr int kDigitBits = 8;
 constexpr u32 kRadix = 1 << kDigitBits;
-constexpr u32 kMaxThreads = 1024;
 
 // The register that holds a stored integer.
 template <class Stored>

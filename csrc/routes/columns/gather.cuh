@@ -7,10 +7,6 @@
 
 namespace fastsort {
 
-constexpr u32 kGatherThreads = 256;
-constexpr int kGatherItems = 4;  // Independent accesses in flight for each thread.
-constexpr u32 kGatherTile = kGatherThreads * kGatherItems;
-
 struct GatherJob {
   static constexpr int kMaxArrays = 64;
 
@@ -45,7 +41,7 @@ FS_DEVICE void gather_array(const GatherArray& array, const Index* order, i64 ro
 }
 
 template <class Index>
-FS_KERNEL(kGatherThreads, 4)
+FS_KERNEL(kGatherThreads, kGatherBlocks)
 gather_kernel(FS_PARAMETER GatherJob job) {
   const Index* order = static_cast<const Index*>(job.order);
   for (int i = 0; i < job.count; ++i) {

@@ -10,10 +10,6 @@
 namespace fastsort {
 
 struct ColumnsJob {
-  static constexpr u32 kThreads = 256;
-  static constexpr int kItems = 4;
-  static constexpr u32 kTile = kThreads * kItems;
-
   Column columns[kMaxColumns];
   int count;
   i64 length;
@@ -23,9 +19,9 @@ struct ColumnsJob {
   // All columns of a tile are read together, since they may share sectors.
   template <class Visit>
   FS_DEVICE void visit_tiles(Visit visit) const {
-    for (i64 begin = i64(block_index()) * kTile; begin < length;
-         begin += i64(grid_blocks()) * kTile) {
-      visit(begin, Stripe<kItems>(u32(lesser(length - begin, i64(kTile)))));
+    for (i64 begin = i64(block_index()) * kPackTile; begin < length;
+         begin += i64(grid_blocks()) * kPackTile) {
+      visit(begin, Stripe<kPackItems>(u32(lesser(length - begin, i64(kPackTile)))));
     }
   }
   FS_DEVICE u64* ranges() const { return as<u64>(arrays.ranges); }
@@ -51,7 +47,7 @@ FS_DEVICE void load_ordered(u64 (&keys)[N], const Column& column, Stripe<N> stri
 }
 
 template <class Job>
-FS_KERNEL(Job::kThreads, 4)
+FS_KERNEL(kPackThreads, kPackBlocks)
 measure_columns_kernel(FS_PARAMETER Job job) {
   u64* ranges = carve_shared<RangesShared>().ranges;
   fill_in_block(ranges, 2 * kMaxColumns, u64(0));
@@ -60,7 +56,7 @@ measure_columns_kernel(FS_PARAMETER Job job) {
   Range<u64> own;  // Of the column with this lane's number.
   job.visit_tiles([&](i64 begin, auto stripe) {
     for (int column = 0; column < job.count; ++column) {
-      u64 keys[Job::kItems];
+      u64 keys[kPackItems];
       load_ordered(keys, job.columns[column], stripe,
                    [&](int i) { return begin + stripe.position(i); });
       Range<u64> range;
@@ -83,7 +79,7 @@ measure_columns_kernel(FS_PARAMETER Job job) {
 }
 
 template <class Job>
-FS_KERNEL(Job::kThreads, 4)
+FS_KERNEL(kPackThreads, kPackBlocks)
 pack_columns_kernel(FS_PARAMETER Job job) {
   u64* ranges = carve_shared<RangesShared>().ranges;
   if (int(thread_index()) < 2 * job.count) {
@@ -101,17 +97,17 @@ pack_columns_kernel(FS_PARAMETER Job job) {
   if (!needed) return;
 
   job.visit_tiles([&](i64 begin, auto stripe) {
-    i64 positions[Job::kItems];
+    i64 positions[kPackItems];
     load_positions(positions, as<void>(arrays.order), sizeof(i64), begin, stripe);
 
-    u64 words[Job::kItems]{};
+    u64 words[kPackItems]{};
     int shift = -64 * job.word;
     for (int column = 0; column < job.count && shift < 64; shift += bits_of(column++)) {
       if (shift + bits_of(column) <= greater(shift, 0)) continue;
-      u64 keys[Job::kItems];
+      u64 keys[kPackItems];
       load_ordered(keys, job.columns[column], stripe, [&](int i) { return positions[i]; });
       FS_UNROLL
-      for (int i = 0; i < Job::kItems; ++i) {
+      for (int i = 0; i < kPackItems; ++i) {
         const u64 field = keys[i] - low_of(column);
         words[i] |= shift < 0 ? field >> -shift : field << shift;
       }

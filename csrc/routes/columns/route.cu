@@ -18,7 +18,7 @@ ColumnsJob columns_job(const std::vector<Column>& columns, i64 length, int word,
 }
 
 LaunchShape columns_shape(u32 blocks) {
-  return {blocks, ColumnsJob::kThreads, shared_bytes<RangesShared>()};
+  return {blocks, kPackThreads, shared_bytes<RangesShared>()};
 }
 
 }  // namespace
@@ -28,13 +28,12 @@ void measure_columns(Queue& queue, const std::vector<Column>& columns, i64 lengt
   const ColumnsJob job = columns_job(columns, length, 0, {ranges, 0, 0, 0, 0, 0});
   enqueue_zero(queue, as<void>(ranges), 2 * columns.size() * sizeof(u64));
   enqueue<measure_columns_kernel<ColumnsJob>>(queue, "measure_columns", columns_shape(blocks),
-                                              ColumnsJob::kTile, job);
+                                              kPackTile, job);
 }
 
 void pack_columns(Queue& queue, const std::vector<Column>& columns, i64 length, int word,
                   const PackArrays& arrays, u32 blocks) {
-  enqueue<pack_columns_kernel<ColumnsJob>>(queue, "pack_columns", columns_shape(blocks),
-                                           ColumnsJob::kTile,
+  enqueue<pack_columns_kernel<ColumnsJob>>(queue, "pack_columns", columns_shape(blocks), kPackTile,
                                            columns_job(columns, length, word, arrays));
 }
 

@@ -21,7 +21,7 @@ template <class Key>
 class HistogramBlock {
   using Word = WordFor<Key>;
   static constexpr int kBytes = sizeof(Key);
-  static constexpr int kItems = kBytes == 8 ? 8 : 16;
+  static constexpr int kItems = kHistogramItems<Key>;
   using Share = Stripe<kItems>;
 
  public:
@@ -130,7 +130,7 @@ class HistogramBlock {
 };
 
 template <class Key>
-FS_KERNEL(kMaxSweepThreads, 2)
+FS_KERNEL(kMaxSweepThreads, kHistogramBlocks)
 histogram_kernel(FS_PARAMETER SweepJob job) {
   if (is_closed(job.gate)) return;
   LookBack::clear(job.look_back, job.tiling.count());

@@ -31,13 +31,4 @@ struct SweepJob {
   Counters look_back;   // [tile][digit]
 };
 
-constexpr u32 kMaxSweepThreads = 512;
-
-// As many as leave no spills in the 64 registers that two full blocks allow.
-constexpr int sweep_items(int key_bytes, int payload_bytes) {
-  if (key_bytes == 8 && payload_bytes == 0) return 12;
-  const int registers = (key_bytes == 8 ? 2 : 1) + payload_bytes / 4;
-  return registers == 1 ? 20 : registers == 2 ? 14 : registers == 3 ? 10 : 8;
-}
-
 }  // namespace fastsort

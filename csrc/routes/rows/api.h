@@ -7,7 +7,6 @@
 namespace fastsort {
 
 Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads);
-u32 row_tile_keys();
 
 void transpose(Queue& queue, const TransposePlan& plan, Address source, int source_bytes,
                Address sink, int sink_bytes);

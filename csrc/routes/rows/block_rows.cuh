@@ -8,7 +8,7 @@
 namespace fastsort {
 
 template <class Word>
-using RowSorter = BlockSorter<IndexedKey<Word>, sizeof(Word) == 8 ? 11 : 17>;
+using RowSorter = BlockSorter<IndexedKey<Word>, kBlockSortItems<Word>>;
 
 template <class Word>
 struct BlockShared {

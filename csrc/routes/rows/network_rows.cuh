@@ -141,7 +141,7 @@ class NetworkBlock {
 };
 
 template <class Word>
-FS_KERNEL(RowTile::kThreads, sizeof(Word) == 8 ? 3 : 4)
+FS_KERNEL(RowTile::kThreads, kNetworkBlocks<Word>)
 network_rows_kernel(FS_PARAMETER NetworkJob job) {
   if (is_closed(job.gate)) return;
   // The tiles of all widths are dealt out to the blocks as one sequence.

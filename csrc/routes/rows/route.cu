@@ -17,8 +17,6 @@ Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads) 
   });
 }
 
-u32 row_tile_keys() { return RowTile::kSlots; }
-
 void sort_by_block(Queue& queue, const SortJob& sort, Grid grid, SpanList list) {
   const SortPlan& plan = sort.plan;
   const int staged_bytes = plan.given_payload_bytes ? plan.carried_payload_bytes : 0;

@@ -6,12 +6,12 @@
 namespace fastsort {
 
 struct RowTile {
-  static constexpr u32 kThreads = 256;
-  static constexpr int kItems = 8;
+  static constexpr u32 kThreads = kRowTileThreads;
+  static constexpr int kItems = kRowTileItems;
   static constexpr int kSlotBits = 11;
   static constexpr u32 kSlots = 1 << kSlotBits;
   static constexpr u32 kPaddedSlots = kSlots + kSlots / kWarpSize;
-  static_assert(kSlots == kThreads * kItems);
+  static_assert(kSlots == kRowTile);
 
   struct Cell {
     u32 row;

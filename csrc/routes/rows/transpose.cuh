@@ -29,7 +29,7 @@ struct TransposeShared {
 };
 
 template <class Word>
-FS_KERNEL(RowTile::kThreads, 4)
+FS_KERNEL(RowTile::kThreads, kTransposeBlocks)
 transpose_kernel(FS_PARAMETER TransposeJob job) {
   const RowTile tile = job.tile;
   const auto shared = carve_shared<TransposeShared<Word>>(tile);

@@ -6,7 +6,6 @@
 namespace fastsort {
 
 struct BinJob {
-  static constexpr u32 kThreads = 256;
   static constexpr int kSmallBlock = kMaxWidthBits;
   static constexpr int kBlock = kMaxWidthBits + 1;
   static constexpr int kLists = kMaxWidthBits + 2;
@@ -31,7 +30,7 @@ struct BinShared {
 };
 
 template <class Offset>
-FS_KERNEL(BinJob::kThreads, 4)
+FS_KERNEL(kBinThreads, kBinBlocks)
 bin_segments_kernel(FS_PARAMETER BinJob job) {
   const auto shared = carve_shared<BinShared>();
   fill_in_block(shared.counts, BinJob::kLists, 0u);

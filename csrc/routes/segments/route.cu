@@ -40,7 +40,7 @@ void take_lists(BinJob& job, u64* sizes, Workspace& workspace) {
 }
 
 void enqueue_bins(Queue& queue, const BinJob& job, int offset_bytes) {
-  const LaunchShape shape{u32(divide_up(job.segments, i64(BinJob::kThreads))), BinJob::kThreads,
+  const LaunchShape shape{u32(divide_up(job.segments, i64(kBinThreads))), kBinThreads,
                           shared_bytes<BinShared>()};
   if (offset_bytes == 8) {
     enqueue<bin_segments_kernel<i64>>(queue, "bin_segments", shape, 0, job);

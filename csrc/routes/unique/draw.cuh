@@ -6,8 +6,6 @@
 
 namespace fastsort {
 
-constexpr u32 kDrawThreads = 128;
-
 template <class Word>
 FS_KERNEL(kDrawThreads, 1)
 draw_kernel(FS_PARAMETER Sample sample) {

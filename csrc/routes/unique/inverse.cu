@@ -18,7 +18,7 @@ ThinJob<Word> thin_job(const ThinPlan& plan, Workspace& workspace) {
                       as<void>(plan.column.keys),
                       plan.sample,
                       workspace.take<Word>(plan.sample.size)};
-  const i64 tiles = divide_up(plan.length, i64(Job::kTile));
+  const i64 tiles = divide_up(plan.length, i64(kThinTile));
   return {sample,
           plan.least_copies,
           state,
@@ -26,7 +26,7 @@ ThinJob<Word> thin_job(const ThinPlan& plan, Workspace& workspace) {
           workspace.take<u16>(Job::kSlots),
           workspace.take<u32>(Job::kSlots),
           workspace.take<u16>(plan.length),
-          workspace.take<u32>(tiles * (Job::kThreads / kWarpSize)),
+          workspace.take<u32>(tiles * (kThinThreads / kWarpSize)),
           as<Word>(plan.thinned)};
 }
 
@@ -55,8 +55,8 @@ void thin(Queue& queue, const ThinPlan& plan) {
     const LaunchShape choose{1, kMaxThreads,
                              shared_bytes<ChooseShared>(Job::kSlots, plan.sample.slots)};
     enqueue<choose_frequent_kernel<Word>>(queue, "choose_frequent", choose, plan.sample.size, job);
-    const LaunchShape shape{plan.blocks, Job::kThreads, shared_bytes<ThinShared<Word>>()};
-    enqueue<thin_kernel<Word>>(queue, "thin", shape, Job::kTile, job);
+    const LaunchShape shape{plan.blocks, kThinThreads, shared_bytes<ThinShared<Word>>()};
+    enqueue<thin_kernel<Word>>(queue, "thin", shape, kThinTile, job);
   });
 }
 
@@ -74,11 +74,9 @@ void restore(Queue& queue, const ThinPlan& plan, Address thinned_inverse, Addres
              Address counts, i64 size) {
   with_thin_job(plan, [&](auto word, const auto& thin) {
     using Word = decltype(word);
-    using Job = ThinJob<Word>;
     const RestoreJob<Word> job{thin, as<u32>(thinned_inverse), as<i64>(inverse), as<i64>(counts),
                                size};
-    enqueue<restore_kernel<Word>>(queue, "restore", {plan.blocks, Job::kThreads, 0}, Job::kTile,
-                                  job);
+    enqueue<restore_kernel<Word>>(queue, "restore", {plan.blocks, kThinThreads, 0}, kThinTile, job);
   });
 }
 

@@ -20,7 +20,7 @@ RunJob run_job(const RunSearch& search, const RunArrays& arrays) {
 }
 
 LaunchShape run_shape(const RunSearch& search) {
-  return {search.blocks, RunJob::kThreads, shared_bytes<RunShared>()};
+  return {search.blocks, kRunThreads, shared_bytes<RunShared>()};
 }
 
 }  // namespace

@@ -24,11 +24,9 @@ struct RunSummary {
 };
 
 struct RunJob {
-  static constexpr u32 kWarps = 8;
-  static constexpr u32 kThreads = kWarps * kWarpSize;
-  static constexpr int kItems = 8;
-  static constexpr u32 kBatch = kItems * kWarpSize;
-  using Batch = Stripe<kItems>;
+  static constexpr u32 kWarps = kRunThreads / kWarpSize;
+  static constexpr u32 kBatch = kRunItems * kWarpSize;
+  using Batch = Stripe<kRunItems>;
 
   Column column;
   i64 length;
@@ -75,16 +73,16 @@ FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
   bool first_batch = true;
   Word carried = 0;  // In the last lane: the key before its next 32.
   visit_stretch(job.length_now(), [&](i64 begin, RunJob::Batch stripe) {
-    Word keys[RunJob::kItems];
+    Word keys[kRunItems];
     load_column(keys, column, begin, stripe);
     if (first_batch && begin > 0 && lane == kWarpSize - 1) {
       carried = order.of(load_integer<Word>(array, column.key.bytes, (begin - 1) * column.step));
     }
     first_batch = false;
-    u32 starts[RunJob::kItems];
+    u32 starts[kRunItems];
     order.with_map([&](auto ordered) {
       FS_UNROLL
-      for (int i = 0; i < RunJob::kItems; ++i) {
+      for (int i = 0; i < kRunItems; ++i) {
         const Word key = ordered(keys[i]);
         const Word previous = shuffle_previous(key, carried);
         const bool is_first = i == 0 && begin + lane == 0;
@@ -100,20 +98,20 @@ FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
 template <class Visit>
 FS_DEVICE void visit_tally(const Tally& tally, Visit visit) {
   visit_stretch(tally.entries, [&](i64 begin, RunJob::Batch stripe) {
-    u64 counts[RunJob::kItems];
+    u64 counts[kRunItems];
     load_stripe<u64>(counts, tally.counts, begin, 1, stripe);
-    u32 starts[RunJob::kItems];
+    u32 starts[kRunItems];
     FS_UNROLL
-    for (int i = 0; i < RunJob::kItems; ++i) starts[i] = ballot(counts[i] != 0);
+    for (int i = 0; i < kRunItems; ++i) starts[i] = ballot(counts[i] != 0);
     visit(begin, stripe, counts, starts);
   });
 }
 
-FS_DEVICE RunSummary summarize(const u32 (&starts)[RunJob::kItems], i64 begin) {
+FS_DEVICE RunSummary summarize(const u32 (&starts)[kRunItems], i64 begin) {
   u32 runs = 0;
   u32 last_start = 0;
   FS_UNROLL
-  for (int i = 0; i < RunJob::kItems; ++i) {
+  for (int i = 0; i < kRunItems; ++i) {
     runs += count_ones(starts[i]);
     if (starts[i]) last_start = i * kWarpSize + bit_length(starts[i]) - 1;
   }
@@ -121,11 +119,10 @@ FS_DEVICE RunSummary summarize(const u32 (&starts)[RunJob::kItems], i64 begin) {
 }
 
 template <class Word>
-FS_KERNEL(RunJob::kThreads, 3)
+FS_KERNEL(kRunThreads, kRunBlocks)
 count_runs_kernel(FS_PARAMETER RunJob job) {
   RunSummary summary{};
-  const auto count = [&](i64 begin, RunJob::Batch, const auto&,
-                         const u32(&starts)[RunJob::kItems]) {
+  const auto count = [&](i64 begin, RunJob::Batch, const auto&, const u32(&starts)[kRunItems]) {
     summary.include(summarize(starts, begin));
   };
   if (job.tally.holds()) {
@@ -145,7 +142,7 @@ template <class Word>
 class RunWriter {
  public:
   FS_DEVICE explicit RunWriter(const RunJob& job) : job_(job), arrays_(job.arrays) {
-    for (u32 block = thread_index(); block < block_index(); block += RunJob::kThreads) {
+    for (u32 block = thread_index(); block < block_index(); block += kRunThreads) {
       before_.include(job.block_summaries[block]);
     }
     before_ = carve_shared<RunShared>().combine(before_);
@@ -175,7 +172,7 @@ class RunWriter {
     visit_tally(tally,
                 [&](i64 begin, RunJob::Batch stripe, const auto& counts, const auto& starts) {
                   FS_UNROLL
-                  for (int i = 0; i < RunJob::kItems; ++i) {
+                  for (int i = 0; i < kRunItems; ++i) {
                     const i64 entry = begin + stripe.position(i);
                     const i64 run = i64(before_.runs) + count_ones(starts[i] & lower_lanes());
                     before_.runs += count_ones(starts[i]);
@@ -199,14 +196,14 @@ class RunWriter {
   }
 
  private:
-  using Ballots = u32[RunJob::kItems];
+  using Ballots = u32[kRunItems];
 
   // Calls visit(item, runs that start earlier in the batch, whether this key starts one).
   template <class Visit>
   static FS_DEVICE void for_each_key(const Ballots& starts, Visit visit) {
     int runs = 0;
     FS_UNROLL
-    for (int i = 0; i < RunJob::kItems; ++i) {
+    for (int i = 0; i < kRunItems; ++i) {
       visit(i, runs + count_ones(starts[i] & lower_lanes()), bool(starts[i] >> lane_index() & 1));
       runs += count_ones(starts[i]);
     }
@@ -219,7 +216,7 @@ class RunWriter {
 
   template <class Stored, class Value>
   FS_DEVICE void write_at_starts(Address array, const Ballots& starts,
-                                 const Value (&values)[RunJob::kItems]) const {
+                                 const Value (&values)[kRunItems]) const {
     Stored* first = as<Stored>(array + before_.runs * sizeof(Stored));
     const int limit = room();
     for_each_key(starts, [&](int i, int run, bool starts_run) {
@@ -227,7 +224,7 @@ class RunWriter {
     });
   }
 
-  FS_DEVICE void write_batch(i64 begin, RunJob::Batch stripe, const Word (&keys)[RunJob::kItems],
+  FS_DEVICE void write_batch(i64 begin, RunJob::Batch stripe, const Word (&keys)[kRunItems],
                              const Ballots& starts) const {
     with_key_width<Word>(job_.column.key.bytes, [&](auto type) {
       write_at_starts<decltype(type)>(arrays_.values, starts, keys);
@@ -242,7 +239,7 @@ class RunWriter {
     const bool scatters = arrays_.inverse && !arrays_.run_numbers;
     if (!scatters && !arrays_.index) return;
 
-    i64 positions[RunJob::kItems];
+    i64 positions[kRunItems];
     load_positions(positions, as<void>(arrays_.order), arrays_.order_bytes, begin, stripe);
     if (arrays_.index) write_at_starts<i64>(arrays_.index, starts, positions);
     if (!scatters) return;
@@ -281,7 +278,7 @@ class RunWriter {
 };
 
 template <class Word>
-FS_KERNEL(RunJob::kThreads, 3)
+FS_KERNEL(kRunThreads, kRunBlocks)
 write_runs_kernel(FS_PARAMETER RunJob job) {
   RunWriter<Word> writer(job);
   if (job.tally.holds()) {

@@ -6,10 +6,6 @@
 
 namespace fastsort {
 
-constexpr u32 kScatterThreads = 256;
-constexpr int kScatterItems = 4;
-constexpr u32 kScatterTile = kScatterThreads * kScatterItems;
-
 struct ScatterJob {
   Gate gate;
   const u32* positions;
@@ -21,7 +17,7 @@ struct ScatterJob {
 
 // Blocks go in order, so positions that are grouped by their top digit meet in L2.
 template <class Stored>
-FS_KERNEL(kScatterThreads, 4)
+FS_KERNEL(kScatterThreads, kScatterBlocks)
 scatter_kernel(FS_PARAMETER ScatterJob job) {
   if (is_closed(job.gate)) return;
   const i64 length = shortened(job.length, job.shortened_length);

@@ -6,10 +6,6 @@
 
 namespace fastsort {
 
-constexpr u32 kTallyThreads = 512;
-constexpr int kTallyItems = 8;
-constexpr u32 kTallyTile = kTallyThreads * kTallyItems;
-
 // A direct-mapped cache of the table. The first key to reach a slot owns it, which frequent keys
 // nearly always do, so they never contend in global memory.
 struct TallyShared {
@@ -141,7 +137,7 @@ class TallyBlock {
 };
 
 template <class Word>
-FS_KERNEL(kTallyThreads, 2)
+FS_KERNEL(kTallyThreads, kTallyBlocks)
 tally_kernel(FS_PARAMETER Tally tally) {
   TallyBlock<Word>(tally).run();
 }
@@ -152,7 +148,7 @@ struct LookUpJob {
 };
 
 template <class Word>
-FS_KERNEL(kTallyThreads, 2)
+FS_KERNEL(kTallyThreads, kTallyBlocks)
 look_up_kernel(FS_PARAMETER LookUpJob job) {
   const Tally& tally = job.tally;
   if (!tally.holds()) return;

@@ -16,10 +16,7 @@ struct ThinJob {
   static constexpr int kSlotBits = 12;
   static constexpr u32 kSlots = 1 << kSlotBits;
   static constexpr u32 kNoTag = 0xffff;
-  static constexpr u32 kThreads = 512;
-  static constexpr int kItems = 8;
-  static constexpr u32 kTile = kThreads * kItems;
-  using Share = Stripe<kItems>;
+  using Share = Stripe<kThinItems>;
 
   Sample sample;
   u32 least_copies;
@@ -42,17 +39,19 @@ struct ThinJob {
   template <class Visit>
   FS_DEVICE void visit_tiles(Visit visit) const {
     const u32 length = u32(sample.rows.length);
-    for (u32 begin = block_index() * kTile; begin < length; begin += grid_blocks() * kTile) {
-      visit(begin, Share(lesser(length - begin, kTile)), begin / Share::kWarpKeys + warp_index());
+    for (u32 begin = block_index() * kThinTile; begin < length;
+         begin += grid_blocks() * kThinTile) {
+      visit(begin, Share(lesser(length - begin, kThinTile)),
+            begin / Share::kWarpKeys + warp_index());
     }
   }
 
   // Each untagged key's place among those of its warp. Returns their number.
-  static FS_DEVICE u32 rank_untagged(const u32 (&tags)[kItems], Share stripe,
-                                     u32 (&ranks)[kItems]) {
+  static FS_DEVICE u32 rank_untagged(const u32 (&tags)[kThinItems], Share stripe,
+                                     u32 (&ranks)[kThinItems]) {
     u32 count = 0;
     FS_UNROLL
-    for (int i = 0; i < kItems; ++i) {
+    for (int i = 0; i < kThinItems; ++i) {
       const u32 lanes = ballot(stripe.holds(i) && tags[i] == kNoTag);
       ranks[i] = count + count_ones(lanes & lower_lanes());
       count += count_ones(lanes);
@@ -124,12 +123,12 @@ struct ThinShared {
 };
 
 template <class Word>
-FS_KERNEL(ThinJob<Word>::kThreads, 2)
+FS_KERNEL(kThinThreads, kThinBlocks)
 thin_kernel(FS_PARAMETER ThinJob<Word> job) {
   using Job = ThinJob<Word>;
   if (is_closed(job.thinned_gate())) return;
   const auto shared = carve_shared<ThinShared<Word>>();
-  for (u32 slot = thread_index(); slot < Job::kSlots; slot += Job::kThreads) {
+  for (u32 slot = thread_index(); slot < Job::kSlots; slot += kThinThreads) {
     shared.keys[slot] = job.slot_keys[slot];
     shared.tags[slot] = job.slot_tags[slot];
     shared.dropped[slot] = 0;
@@ -138,19 +137,19 @@ thin_kernel(FS_PARAMETER ThinJob<Word> job) {
 
   job.visit_tiles([&](u32 begin, auto stripe, u32 warp) {
     const i64 step = job.sample.rows.source.step;
-    Word keys[Job::kItems];
+    Word keys[kThinItems];
     load_stripe<Word>(keys, job.sample.keys, begin * step, step, stripe);
-    u32 tags[Job::kItems]{};
+    u32 tags[kThinItems]{};
     stripe.for_each([&](int i) {
       const u32 slot = Job::slot_of(keys[i]);
       tags[i] = shared.keys[slot] == keys[i] ? shared.tags[slot] : Job::kNoTag;
       job.tags[begin + stripe.position(i)] = u16(tags[i]);
       if (tags[i] != Job::kNoTag) atomic_add(shared.dropped + tags[i], 1u);
     });
-    u32 ranks[Job::kItems];
+    u32 ranks[kThinItems];
     const u32 kept = Job::rank_untagged(tags, stripe, ranks);
     u32 offset = warp_sum(share_among_warps(kept, shared.partials, warp_index()));
-    if (thread_index() == Job::kThreads - 1) {
+    if (thread_index() == kThinThreads - 1) {
       *shared.tile_offset = atomic_add(&job.state->length, offset + kept);
     }
     sync_block();
@@ -162,7 +161,7 @@ thin_kernel(FS_PARAMETER ThinJob<Word> job) {
   });
 
   sync_block();
-  for (u32 tag = thread_index(); tag < Job::kSlots; tag += Job::kThreads) {
+  for (u32 tag = thread_index(); tag < Job::kSlots; tag += kThinThreads) {
     if (shared.dropped[tag]) atomic_add(job.dropped + tag, shared.dropped[tag]);
   }
 }
@@ -177,7 +176,7 @@ struct RestoreJob {
 };
 
 template <class Word>
-FS_KERNEL(ThinJob<Word>::kThreads, 2)
+FS_KERNEL(kThinThreads, kThinBlocks)
 restore_kernel(FS_PARAMETER RestoreJob<Word> job) {
   using Job = ThinJob<Word>;
   const Job& thin = job.thin;
@@ -189,10 +188,10 @@ restore_kernel(FS_PARAMETER RestoreJob<Word> job) {
     }
   }
   thin.visit_tiles([&](u32 begin, auto stripe, u32 warp) {
-    u32 tags[Job::kItems];
+    u32 tags[kThinItems];
     load_stripe<u16>(tags, thin.tags, begin, 1, stripe);
     const u32 offset = shuffle(lane_index() == 0 ? thin.warp_offsets[warp] : 0, 0);
-    u32 runs[Job::kItems];
+    u32 runs[kThinItems];
     Job::rank_untagged(tags, stripe, runs);
     stripe.for_each([&](int i) {
       runs[i] = job.thinned_inverse[tags[i] == Job::kNoTag ? offset + runs[i] : tags[i]];

@@ -11,11 +11,6 @@ from fastsort.backends.cuda.plan.structs import SamplePlan
 from fastsort.backends.cuda.plan.unique import ThinShape
 from fastsort.backends.cuda.sorting import sort_vector
 
-_SCATTER_TILE = 1024
-# ThinState in csrc/api.h.
-_WHOLE, _THINNED = 1, 2
-_LENGTH_OFFSET = 4
-
 
 class _ThinPlan(NamedTuple):
     column: Column
@@ -34,13 +29,14 @@ class Thinning:
     def __init__(self, launcher: Launcher, keys: Tensor, shape: ThinShape, gate: Gate) -> None:
         launcher.note("thinning", "where a few keys are frequent, one copy of each is sorted")
         self._launcher, self._keys = launcher, keys
+        kernels = launcher.target.kernels
         self._thinned = launcher.scratch(keys.numel(), keys.dtype)
         plan = _ThinPlan(column_of(keys), keys.numel(), gate, *shape, 0, self._thinned.data_ptr())
-        self._workspace = launcher.scratch(launcher.target.kernels.thin_bytes(plan), torch.uint8)
+        self._workspace = launcher.scratch(kernels.thin_bytes(plan), torch.uint8)
         self.plan = plan._replace(workspace=self._workspace.data_ptr())
-        self.whole_gate = (self.plan.workspace, _WHOLE)
-        self.thinned_gate = (self.plan.workspace, _THINNED)
-        self.shortened_length = self.plan.workspace + _LENGTH_OFFSET
+        self.whole_gate = (self.plan.workspace, kernels.KEYS_WHOLE)
+        self.thinned_gate = (self.plan.workspace, kernels.KEYS_THINNED)
+        self.shortened_length = self.plan.workspace + kernels.THINNED_LENGTH_OFFSET
         launcher.queue.thin(self.plan)
 
     def sort(self, ascending: Tensor, order: Tensor | None) -> None:
@@ -90,7 +86,7 @@ class GroupedInverse:
                 length,
                 self.shortened_length or 0,
                 gate,
-                launcher.target.streaming_blocks(length, _SCATTER_TILE),
+                launcher.target.streaming_blocks(length, launcher.target.kernels.SCATTER_TILE_KEYS),
             )
 
         if not self.thinning:

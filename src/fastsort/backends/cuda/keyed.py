@@ -14,7 +14,6 @@ from fastsort.keys import narrowest_index_dtype
 
 _WORD_BITS = 64
 _WIDEST_ACCESS = 16
-_TILE = 1024
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16, 4: torch.uint32, 8: torch.uint64}
 
 Column = tuple[int, int, KeyType]
@@ -67,7 +66,8 @@ def gather(launcher: Launcher, payloads: Sequence[Tensor], order: Tensor) -> lis
         arrays.append(
             (source.data_ptr(), output.data_ptr(), stride_bytes // word_bytes, words, word_bytes)
         )
-    blocks = launcher.target.streaming_blocks(rows * most_words, _TILE)
+    target = launcher.target
+    blocks = target.streaming_blocks(rows * most_words, target.kernels.GATHER_TILE_WORDS)
     launcher.queue.gather(arrays, order.data_ptr(), order.element_size(), rows, blocks)
     return outputs
 
@@ -87,7 +87,8 @@ class _Packer:
         self.columns = [column_of(*pair) for pair in zip(keys, descending, strict=True)]
         self.length = keys[0].numel()
         self.most_words = divide_up(8 * sum(key.element_size() for key in keys), _WORD_BITS)
-        self.blocks = launcher.target.streaming_blocks(self.length, _TILE)
+        target = launcher.target
+        self.blocks = target.streaming_blocks(self.length, target.kernels.PACK_TILE_KEYS)
         self.ranges = launcher.scratch(2 * len(keys), torch.uint64)
         launcher.queue.measure_columns(
             self.columns, self.length, self.ranges.data_ptr(), self.blocks

@@ -43,9 +43,9 @@ class Target:
             if footprint(threads)[1] <= self.card.shared_bytes_per_block
         )
 
-    def streaming_blocks(self, items: int, tile: int) -> int:
-        """The grid of a light kernel that strides over `items`."""
-        return min(divide_up(items, tile), 8 * self.card.multiprocessors)
+    def streaming_blocks(self, items: int, tile: int, per_multiprocessor: int = 8) -> int:
+        """The grid of a kernel that strides over `items`."""
+        return min(divide_up(items, tile), per_multiprocessor * self.card.multiprocessors)
 
 
 def divide_up(count: int, size: int) -> int:

@@ -7,13 +7,10 @@ import torch
 
 from fastsort.backends.cuda.plan.sort import block_capacity, plan_sample
 from fastsort.backends.cuda.plan.structs import SamplePlan
-from fastsort.backends.cuda.plan.target import Target, bits_for, divide_up
+from fastsort.backends.cuda.plan.target import Target, bits_for
 from fastsort.keys import narrowest_index_dtype
 
 _LEAST_TALLY_ENTRIES = 4096
-_TALLY_TILE = 4096
-_THIN_TILE = 4096
-_RUN_TILE = 2048
 
 
 class TallyShape(NamedTuple):
@@ -55,7 +52,9 @@ def plan_unique(
 
 
 def _tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | None:
-    blocks = min(divide_up(length, _TALLY_TILE), 2 * target.card.multiprocessors)
+    blocks = target.streaming_blocks(
+        length, target.kernels.TALLY_TILE_KEYS, target.kernels.TALLY_BLOCKS
+    )
     if dtype.itemsize <= 2:
         return TallyShape(1 << 8 * dtype.itemsize, blocks, True)
     if length <= block_capacity(target, dtype.itemsize, 0):
@@ -68,9 +67,11 @@ def _tally(target: Target, dtype: torch.dtype, length: int) -> TallyShape | None
 def _thinning(target: Target, length: int) -> ThinShape:
     sample = plan_sample(target, length)
     least_copies = max(1, sample.size * target.tuning.thinning_percent // 100)
-    blocks = min(divide_up(length, _THIN_TILE), 2 * target.card.multiprocessors)
+    blocks = target.streaming_blocks(
+        length, target.kernels.THIN_TILE_KEYS, target.kernels.THIN_BLOCKS
+    )
     return ThinShape(sample, least_copies, blocks)
 
 
 def run_search_blocks(target: Target, length: int) -> int:
-    return min(divide_up(length, _RUN_TILE), 3 * target.card.multiprocessors)
+    return target.streaming_blocks(length, target.kernels.RUN_TILE_KEYS, target.kernels.RUN_BLOCKS)
