@@ -72,4 +72,44 @@ constexpr int kGatherItems = 4;
 constexpr u32 kGatherTile = kGatherThreads * kGatherItems;
 constexpr int kGatherBlocks = 4;
 
+namespace buckets {
+
+constexpr u32 kMostBuckets = 767;  // Of one segment.
+constexpr u32 kCellsPerBucket = 16;
+constexpr u32 kMostCells = 4096;
+
+// The plan chooses the threads.
+template <class Word>
+constexpr int kChooseItems = sizeof(Word) == 8 ? 9 : 11;
+
+constexpr u32 kTileThreads = 512;
+// As many as 64 registers hold, and 64 KB of shared memory.
+template <class Item>
+constexpr int kTileItems = Item::kRegisters == 1   ? 23
+                           : Item::kRegisters == 2 ? 15
+                           : Item::kRegisters == 3 ? 10
+                           : Item::kRegisters == 4 ? 7
+                                                   : 5;
+constexpr int kTileBlocks = 2;
+
+constexpr u32 kFinishThreads = 256;
+template <class Item>
+constexpr int kPieceItems = Item::kRegisters == 1   ? 19
+                            : Item::kRegisters == 2 ? 13
+                            : Item::kRegisters == 3 ? 9
+                                                    : 7;
+template <class Item>
+constexpr int kFinishBlocks = Item::kRegisters > 4 ? 3 : 4;
+
+constexpr u32 kCopyThreads = 256;
+constexpr int kCopyItems = 8;
+constexpr u32 kCopyTile = kCopyThreads * kCopyItems;
+constexpr int kCopyBlocks = 4;
+
+constexpr u32 kRestoreThreads = 256;
+constexpr int kRestoreItems = 8;
+constexpr u32 kRestoreTile = kRestoreThreads * kRestoreItems;
+constexpr int kRestoreBlocks = 4;
+
+}  // namespace buckets
 }  // namespace fastsort

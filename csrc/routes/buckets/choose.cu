@@ -9,7 +9,7 @@ namespace fastsort::buckets {
 
 template <class Word>
 struct ChooseShared {
-  using Sorter = BlockSorter<IndexedKey<Word>, sizeof(Word) == 8 ? 9 : 11>;
+  using Sorter = BlockSorter<IndexedKey<Word>, kChooseItems<Word>>;
 
   Task::Segment* segment;
   u32* samples;

@@ -4,10 +4,6 @@
 
 namespace fastsort::buckets {
 
-constexpr u32 kCopyThreads = 256;
-constexpr int kCopyItems = 8;
-constexpr u32 kCopyTile = kCopyThreads * kCopyItems;
-
 // Copies the tile that the outputs hold from `begin` on. Returns whether it was in order.
 template <class Word>
 FS_DEVICE bool copy_tile(const Job& job, u32 begin, u32 length, bool reversed) {
@@ -56,7 +52,7 @@ FS_DEVICE bool copy_tile(const Job& job, u32 begin, u32 length, bool reversed) {
 }
 
 template <class Word>
-FS_KERNEL(kCopyThreads, 4)
+FS_KERNEL(kCopyThreads, kCopyBlocks)
 copy_ordered_kernel(FS_PARAMETER Job job) {
   State& state = *job.state;
   if (is_closed({&state.copy, 1})) return;

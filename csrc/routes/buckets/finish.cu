@@ -137,7 +137,7 @@ class FinishBlock {
 };
 
 template <class Item>
-FS_KERNEL(kFinishThreads, Item::kRegisters > 4 ? 3 : 4)
+FS_KERNEL(kFinishThreads, kFinishBlocks<Item>)
 finish_kernel(FS_PARAMETER Job job) {
   if (is_closed({&job.state->buckets, 1})) return;
   assume_block_threads(kFinishThreads);

@@ -146,23 +146,6 @@ struct Job {
   }
 };
 
-constexpr u32 kTileThreads = 512;
-constexpr u32 kFinishThreads = 256;
-
-template <class Item>
-constexpr int kPieceItems = Item::kRegisters == 1   ? 19
-                            : Item::kRegisters == 2 ? 13
-                            : Item::kRegisters == 3 ? 9
-                                                    : 7;
-
-// As many as 64 registers hold, and 64 KB of shared memory.
-template <class Item>
-constexpr int kTileItems = Item::kRegisters == 1   ? 23
-                           : Item::kRegisters == 2 ? 15
-                           : Item::kRegisters == 3 ? 10
-                           : Item::kRegisters == 4 ? 7
-                                                   : 5;
-
 // Calls `body` with an entry of the plan's type.
 template <class Body>
 void with_entry_type(EntryType type, Body body) {

@@ -248,7 +248,7 @@ class PartitionBlock {
 };
 
 template <class Item, bool kFirstLevel>
-FS_KERNEL(kTileThreads, 2)
+FS_KERNEL(kTileThreads, kTileBlocks)
 partition_kernel(FS_PARAMETER Job job) {
   if (is_closed({&job.state->buckets, 1})) return;
   assume_block_threads(kTileThreads);

@@ -19,10 +19,6 @@ struct RestoreJob {
   u32 part_keys;
 };
 
-constexpr u32 kRestoreThreads = 256;
-constexpr int kRestoreItems = 8;
-constexpr u32 kRestoreTile = kRestoreThreads * kRestoreItems;
-
 struct RestoreShared {
   u32* partials;
 
@@ -127,13 +123,13 @@ class RestoreBlock {
 };
 
 template <class Word>
-FS_KERNEL(kRestoreThreads, 4)
+FS_KERNEL(kRestoreThreads, kRestoreBlocks)
 count_ties_kernel(FS_PARAMETER RestoreJob job) {
   if (!is_closed({&job.state->lost_bits, 1})) RestoreBlock<Word>(job).count();
 }
 
 template <class Word>
-FS_KERNEL(kRestoreThreads, 4)
+FS_KERNEL(kRestoreThreads, kRestoreBlocks)
 restore_ties_kernel(FS_PARAMETER RestoreJob job) {
   if (!is_closed({&job.state->lost_bits, 1})) RestoreBlock<Word>(job).copy();
 }
