@@ -2,6 +2,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <map>
+
 #include "core/runtime.cuh"
 #include "routes/buckets/api.h"
 #include "routes/columns/api.h"
@@ -16,31 +18,47 @@
 #include "emulator_bindings.h"
 #endif
 
-// Python passes each struct as a tuple with this many fields; backends/cuda/plan/structs.py names
-// most.
-FS_FROM_TUPLE(KeyType, bytes, infinity, flip)
-FS_FROM_TUPLE(Layout, inner, outer_stride, inner_stride, step, group_bits)
-FS_FROM_TUPLE(Grid, blocks, threads)
-FS_FROM_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, low_bit)
-FS_FROM_TUPLE(NetworkPlan, blocks, width_bits)
-FS_FROM_TUPLE(SamplePlan, size, slots)
-FS_FROM_TUPLE(EntryType, key_bytes, has_index, value_bytes)
-FS_FROM_TUPLE(LevelPlan, bucket_keys, most_buckets, most_cells, group_buckets, sample_stride,
-              choose_threads)
-FS_FROM_TUPLE(BucketPlan, entry, plain_passes, streaming_blocks, first, middle, last)
-FS_FROM_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
-              written_payload_bytes, rows, length, offset_bytes, source, sink, network, small_block,
-              block, sweep, buckets)
-FS_FROM_TUPLE(TransposePlan, rows, length, source, sink, width_bits)
-FS_FROM_TUPLE(Gate, word, open_value)
-FS_FROM_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
-FS_FROM_TUPLE(Column, keys, step, key)
-FS_FROM_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
-FS_FROM_TUPLE(TallyPlan, column, length, entries, first_positions, blocks, workspace)
-FS_FROM_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace, thinned)
-FS_FROM_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, workspace, total)
-FS_FROM_TUPLE(RunArrays, size, fill, values, counts, index, inverse, order, order_bytes,
-              run_numbers)
+template <>
+struct pybind11::detail::type_caster<fastsort::Route> {
+  using Route = fastsort::Route;
+  PYBIND11_TYPE_CASTER(Route, const_name("SortRoute"));
+  bool load(handle member, bool) {
+    static const std::map<std::string, Route> kRoutes{{"NETWORK", Route::kNetwork},
+                                                      {"BLOCK", Route::kBlock},
+                                                      {"SWEEP", Route::kSweep},
+                                                      {"BUCKETS", Route::kBuckets},
+                                                      {"RAGGED", Route::kRagged}};
+    const auto found = kRoutes.find(member.attr("name").cast<std::string>());
+    if (found != kRoutes.end()) value = found->second;
+    return found != kRoutes.end();
+  }
+};
+
+// The named tuples are in backends/cuda/plan/structs.py.
+FS_FROM_NAMED_TUPLE(KeyType, bytes, infinity, flip)
+FS_FROM_NAMED_TUPLE(Layout, inner, outer_stride, inner_stride, step, group_bits)
+FS_FROM_NAMED_TUPLE(Grid, blocks, threads)
+FS_FROM_NAMED_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, low_bit)
+FS_FROM_NAMED_TUPLE(NetworkPlan, blocks, width_bits)
+FS_FROM_NAMED_TUPLE(SamplePlan, size, slots)
+FS_FROM_NAMED_TUPLE(EntryType, key_bytes, has_index, value_bytes)
+FS_FROM_NAMED_TUPLE(LevelPlan, bucket_keys, most_buckets, most_cells, group_buckets, sample_stride,
+                    choose_threads)
+FS_FROM_NAMED_TUPLE(BucketPlan, entry, plain_passes, streaming_blocks, first, middle, last)
+FS_FROM_NAMED_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
+                    written_payload_bytes, rows, length, offset_bytes, source, sink, network,
+                    small_block, block, sweep, buckets)
+FS_FROM_NAMED_TUPLE(TransposePlan, rows, length, source, sink, width_bits)
+FS_FROM_NAMED_TUPLE(Gate, word, open_value)
+FS_FROM_NAMED_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
+FS_FROM_NAMED_TUPLE(Column, keys, step, key)
+FS_FROM_NAMED_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
+FS_FROM_NAMED_TUPLE(TallyPlan, column, length, entries, first_positions, blocks, workspace)
+FS_FROM_NAMED_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace,
+                    thinned)
+FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, workspace, total)
+FS_FROM_NAMED_TUPLE(RunArrays, size, fill, values, counts, index, inverse, order, order_bytes,
+                    run_numbers)
 
 namespace py = pybind11;
 using namespace fastsort;

@@ -1,25 +1,15 @@
 """The unique family: count or sort the keys, then write every output from their runs."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
 from fastsort.backends.base import RunRequest, Runs
 from fastsort.backends.cuda.inverse import GroupedInverse, Thinning
-from fastsort.backends.cuda.keyed import Column, column_of
+from fastsort.backends.cuda.keyed import column_of
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
+from fastsort.backends.cuda.plan.structs import Gate, RunArrays, RunSearch, TallyPlan
 from fastsort.backends.cuda.plan.unique import plan_unique, run_search_blocks
 from fastsort.backends.cuda.sorting import sort_vector
-
-
-class TallyPlan(NamedTuple):
-    column: Column
-    length: int
-    entries: int
-    first_positions: bool
-    blocks: int
-    workspace: int
 
 
 def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
@@ -35,7 +25,7 @@ def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
         launcher.queue.tally(tally)
         if shape.always_holds:
             return find_runs(launcher, keys, None, request, tally)
-        gate = (tally.workspace, 1)
+        gate = Gate(tally.workspace, 1)
 
     ascending = launcher.scratch(length, keys.dtype)
     order = launcher.scratch(length, plan.order_dtype) if plan.order_dtype else None
@@ -66,7 +56,7 @@ def find_runs(
     summaries = launcher.scratch(target.kernels.run_search_bytes(blocks), torch.uint8)
     total = launcher.output((), torch.int64)
     shortened_length = (grouped and grouped.shortened_length) or 0
-    search = (
+    search = RunSearch(
         column_of(keys),
         length,
         shortened_length,
@@ -83,10 +73,18 @@ def find_runs(
     values = launcher.output(size, keys.dtype)
     counts = launcher.output(size, torch.int64) if request.counts else None
     index = launcher.output(size, torch.int64) if request.index else None
-    arrays = map(address_of, (values, counts, index, inverse, order))
-    launcher.queue.write_runs(
-        search, (size, request.fill, *arrays, width_of(order), address_of(run_numbers))
+    arrays = RunArrays(
+        size,
+        request.fill,
+        values.data_ptr(),
+        address_of(counts),
+        address_of(index),
+        address_of(inverse),
+        address_of(order),
+        width_of(order),
+        address_of(run_numbers),
     )
+    launcher.queue.write_runs(search, arrays)
     if grouped and run_numbers is not None and inverse is not None:
         grouped.write(run_numbers, inverse, counts)
     return Runs(values, inverse, counts, index, None if request.size is None else total)

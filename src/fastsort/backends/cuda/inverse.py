@@ -1,41 +1,30 @@
 """The inverse of a large `unique`: its writes are grouped, and frequent keys skip the sort."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
-from fastsort.backends.cuda.keyed import Column, column_of
-from fastsort.backends.cuda.launcher import Gate, Launcher, address_of
-from fastsort.backends.cuda.plan.structs import SamplePlan
+from fastsort.backends.cuda.keyed import column_of
+from fastsort.backends.cuda.launcher import Launcher, address_of
+from fastsort.backends.cuda.plan.structs import Gate, ThinPlan
 from fastsort.backends.cuda.plan.unique import ThinShape
 from fastsort.backends.cuda.sorting import sort_vector
-
-
-class _ThinPlan(NamedTuple):
-    column: Column
-    length: int
-    gate: Gate
-    sample: SamplePlan
-    least_copies: int
-    blocks: int
-    workspace: int
-    thinned: int
 
 
 class Thinning:
     """Has the device set frequent keys aside, if a sample finds enough of them."""
 
-    def __init__(self, launcher: Launcher, keys: Tensor, shape: ThinShape, gate: Gate) -> None:
+    def __init__(
+        self, launcher: Launcher, keys: Tensor, shape: ThinShape, gate: Gate | None
+    ) -> None:
         launcher.note("thinning", "where a few keys are frequent, one copy of each is sorted")
         self._launcher, self._keys = launcher, keys
         kernels = launcher.target.kernels
         self._thinned = launcher.scratch(keys.numel(), keys.dtype)
-        plan = _ThinPlan(column_of(keys), keys.numel(), gate, *shape, 0, self._thinned.data_ptr())
+        plan = ThinPlan(column_of(keys), keys.numel(), gate, *shape, 0, self._thinned.data_ptr())
         self._workspace = launcher.scratch(kernels.thin_bytes(plan), torch.uint8)
         self.plan = plan._replace(workspace=self._workspace.data_ptr())
-        self.whole_gate = (self.plan.workspace, kernels.KEYS_WHOLE)
-        self.thinned_gate = (self.plan.workspace, kernels.KEYS_THINNED)
+        self.whole_gate = Gate(self.plan.workspace, kernels.KEYS_WHOLE)
+        self.thinned_gate = Gate(self.plan.workspace, kernels.KEYS_THINNED)
         self.shortened_length = self.plan.workspace + kernels.THINNED_LENGTH_OFFSET
         launcher.queue.thin(self.plan)
 
@@ -57,7 +46,12 @@ class GroupedInverse:
     one pass which brings the writes to each sector together in time."""
 
     def __init__(
-        self, launcher: Launcher, order: Tensor, shift: int, gate: Gate, thinning: Thinning | None
+        self,
+        launcher: Launcher,
+        order: Tensor,
+        shift: int,
+        gate: Gate | None,
+        thinning: Thinning | None,
     ) -> None:
         self._launcher, self._order, self._shift, self._gate = launcher, order, shift, gate
         self.thinning = thinning
@@ -79,7 +73,7 @@ class GroupedInverse:
             shortened_length=self.shortened_length,
         )
 
-        def scatter(sink: Tensor, gate: Gate) -> None:
+        def scatter(sink: Tensor, gate: Gate | None) -> None:
             launcher.queue.scatter(
                 *map(address_of, (positions, numbers, sink)),
                 sink.element_size(),

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
 from fastsort.backends.cuda.plan.sort import index_bytes
-from fastsort.backends.cuda.plan.structs import KeyType, key_type
+from fastsort.backends.cuda.plan.structs import Column, Gate, GatherArray, PackArrays, key_type
 from fastsort.backends.cuda.plan.target import divide_up
 from fastsort.backends.cuda.sorting import sort_vector
 from fastsort.keys import narrowest_index_dtype
@@ -16,11 +16,9 @@ _WORD_BITS = 64
 _WIDEST_ACCESS = 16
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16, 4: torch.uint32, 8: torch.uint64}
 
-Column = tuple[int, int, KeyType]
-
 
 def column_of(keys: Tensor, descending: bool = False) -> Column:
-    return keys.data_ptr(), keys.stride()[0], key_type(keys.dtype, descending)
+    return Column(keys.data_ptr(), keys.stride()[0], key_type(keys.dtype, descending))
 
 
 def sort_by_key(
@@ -64,7 +62,9 @@ def gather(launcher: Launcher, payloads: Sequence[Tensor], order: Tensor) -> lis
         words = row_bytes // word_bytes
         most_words = max(most_words, words)
         arrays.append(
-            (source.data_ptr(), output.data_ptr(), stride_bytes // word_bytes, words, word_bytes)
+            GatherArray(
+                source.data_ptr(), output.data_ptr(), stride_bytes // word_bytes, words, word_bytes
+            )
         )
     target = launcher.target
     blocks = target.streaming_blocks(rows * most_words, target.kernels.GATHER_TILE_WORDS)
@@ -113,8 +113,12 @@ class _Packer:
         order: Tensor | None = None,
         order_copy: Tensor | None = None,
     ) -> None:
-        arrays = (
-            *map(address_of, (self.ranges, words, needed, order, order_copy)),
+        arrays = PackArrays(
+            self.ranges.data_ptr(),
+            words.data_ptr(),
+            address_of(needed),
+            address_of(order),
+            address_of(order_copy),
             width_of(order_copy),
         )
         self.launcher.queue.pack_columns(self.columns, self.length, word, arrays, self.blocks)
@@ -146,6 +150,6 @@ def lexsort(launcher: Launcher, keys: Sequence[Tensor], descending: Sequence[boo
         for word in range(1, packer.most_words):
             packer.pack(word, words, needed, order, positions)
             sort_vector(
-                launcher, words, None, order, payloads=positions, gate=(needed.data_ptr(), 1)
+                launcher, words, None, order, payloads=positions, gate=Gate(needed.data_ptr(), 1)
             )
     return order

@@ -10,9 +10,6 @@ from fastsort.backends.cuda.plan.target import Target
 from fastsort.keys import SIGNED, bits_of
 from fastsort.memory import Allocator, Sizes, contiguous_strides
 
-Gate = tuple[int, int] | None
-"""The address of a 32-bit word on the device, and the value for which a launch does its work."""
-
 
 class Launcher:
     """Tensors come from the caller's allocator, on the queue's stream, so they may be dropped as

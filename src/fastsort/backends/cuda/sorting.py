@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Sorted
-from fastsort.backends.cuda.launcher import Gate, Launcher
+from fastsort.backends.cuda.launcher import Launcher
 from fastsort.backends.cuda.plan.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.backends.cuda.plan.sort import REASONS, Problem, plan_sort, planned_size
-from fastsort.backends.cuda.plan.structs import KeyType, SortPlan, TransposePlan, key_type
+from fastsort.backends.cuda.plan.structs import Gate, KeyType, SortPlan, TransposePlan, key_type
 from fastsort.backends.cuda.plan.target import Target
 from fastsort.keys import narrowest_index_dtype
 from fastsort.memory import Sizes, strides_like
@@ -40,7 +40,7 @@ class PreparedSort:
         sorted_payloads: Tensor | None,
         payloads: int = 0,
         offsets: int = 0,
-        gate: Gate = None,
+        gate: Gate | None = None,
         shortened_length: int = 0,
     ) -> None:
         launcher.note(self.route, self.why)
@@ -237,7 +237,7 @@ def sort_vector(
     payloads: Tensor | None = None,
     descending: bool = False,
     low_bit: int = 0,
-    gate: Gate = None,
+    gate: Gate | None = None,
     shortened_length: int | None = None,
 ) -> None:
     """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs.

@@ -1,8 +1,11 @@
-"""The structs of csrc/core/plan.h, which explains their fields. None stands for a zeroed one."""
+"""The extension's structs. csrc/core/plan.h and each route's api.h explain their fields.
+
+The extension checks the fields' names. None stands for a zeroed struct, and 0 for no address.
+"""
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
@@ -81,12 +84,12 @@ class BucketPlan(NamedTuple):
     last: LevelPlan | None = None
 
 
-class SortRoute(IntEnum):
-    NETWORK = 0
-    BLOCK = 1
-    SWEEP = 2
-    BUCKETS = 3
-    RAGGED = 4
+class SortRoute(Enum):
+    NETWORK = auto()
+    BLOCK = auto()
+    SWEEP = auto()
+    BUCKETS = auto()
+    RAGGED = auto()
 
 
 class SortPlan(NamedTuple):
@@ -114,3 +117,73 @@ class TransposePlan(NamedTuple):
     source: Layout
     sink: Layout
     width_bits: int
+
+
+class Gate(NamedTuple):
+    word: int
+    open_value: int
+
+
+class Column(NamedTuple):
+    keys: int
+    step: int
+    key: KeyType
+
+
+class GatherArray(NamedTuple):
+    source: int
+    sink: int
+    source_row_stride: int
+    words: int
+    word_bytes: int
+
+
+class PackArrays(NamedTuple):
+    ranges: int
+    words: int
+    needed: int
+    order: int
+    order_copy: int
+    order_copy_bytes: int
+
+
+class TallyPlan(NamedTuple):
+    column: Column
+    length: int
+    entries: int
+    first_positions: bool
+    blocks: int
+    workspace: int
+
+
+class ThinPlan(NamedTuple):
+    column: Column
+    length: int
+    gate: Gate | None
+    sample: SamplePlan
+    least_copies: int
+    blocks: int
+    workspace: int
+    thinned: int
+
+
+class RunSearch(NamedTuple):
+    column: Column
+    length: int
+    shortened_length: int
+    tally: TallyPlan | None
+    blocks: int
+    workspace: int
+    total: int
+
+
+class RunArrays(NamedTuple):
+    size: int
+    fill: int
+    values: int
+    counts: int
+    index: int
+    inverse: int
+    order: int
+    order_bytes: int
+    run_numbers: int
