@@ -49,7 +49,7 @@ FS_FROM_NAMED_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carr
                     written_payload_bytes, rows, length, offset_bytes, source, sink, network,
                     small_block, block, sweep, buckets)
 FS_FROM_NAMED_TUPLE(TransposePlan, rows, length, source, sink, width_bits)
-FS_FROM_NAMED_TUPLE(Gate, word, open_value)
+FS_FROM_NAMED_TUPLE(Gate, word, open_value, length)
 FS_FROM_NAMED_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
 FS_FROM_NAMED_TUPLE(Column, keys, step, key)
 FS_FROM_NAMED_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
@@ -79,12 +79,11 @@ struct Sorter {
 // One plan serves a range of sizes: `rows` and `length` may be less than those planned for.
 void run_sorter(Queue& queue, const Sorter& sorter, i64 rows, i64 length, Address keys,
                 Address payloads, Address offsets, Address sorted_keys, Address sorted_payloads,
-                Address workspace, Gate gate, Address shortened_length) {
+                Address workspace, Gate gate) {
   SortPlan plan = sorter.plan;
   plan.rows = rows;
   plan.length = length;
-  sort(queue, plan,
-       {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate, shortened_length});
+  sort(queue, plan, {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate});
 }
 
 template <class... Sizes>

@@ -13,7 +13,7 @@ size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
       arrays.gate,
       plan,
       {plan.route == Route::kRagged ? 1 : plan.rows, plan.length, plan.source, plan.sink,
-       as<u32>(arrays.shortened_length)},
+       arrays.gate.length},
       as<void>(arrays.offsets),
       {as<void>(arrays.keys), as<void>(arrays.payloads), plan.given_payload_bytes, false},
       {as<void>(arrays.sorted_keys), as<void>(arrays.sorted_payloads), plan.written_payload_bytes,

@@ -15,7 +15,6 @@ struct SortArrays {
   Address sorted_payloads;
   Address workspace;
   Gate gate;
-  Address shortened_length;  // Optional, for a single row that sweeps: a u32, at least 1.
 };
 
 // Returns the bytes of workspace that it used, which a rehearsal tells in advance.

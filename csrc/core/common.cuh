@@ -79,11 +79,6 @@ FS_DEVICE void fill_in_block(T* array, u32 count, T value) {
   for (u32 i = thread_index(); i < count; i += block_threads()) array[i] = value;
 }
 
-// A length that the host knows, unless an earlier kernel has left a smaller one.
-FS_DEVICE i64 shortened(i64 length, const u32* on_device) {
-  return on_device ? i64(load_relaxed(on_device)) : length;
-}
-
 // Calls `body` with a value of the unsigned type that is `bytes` wide and no wider than Word.
 template <class Word, class Body>
 FS_DEVICE void with_width(int bytes, Body body) {

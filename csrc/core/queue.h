@@ -20,10 +20,11 @@ struct Queue {
   std::vector<Launch> rehearsed{};
 };
 
-// Lets an earlier kernel decide whether a launch does anything, so that the host need not wait.
+// Lets an earlier kernel decide whether a launch works, and on how much, so the host need not wait.
 struct Gate {
   const u32* word = nullptr;  // Null: always open.
   u32 open_value = 0;
+  const u32* length = nullptr;  // Optional: how many of a single row's keys are there, at least 1.
 };
 
 }  // namespace fastsort

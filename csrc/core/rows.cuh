@@ -19,12 +19,17 @@ FS_DEVICE i64 row_offset(const Layout& layout, i64 row) {
   return outer * layout.outer_stride + (row - outer * layout.inner) * layout.inner_stride;
 }
 
+// A length that the host knows, unless an earlier kernel has left a smaller one.
+FS_DEVICE i64 shortened(i64 length, const u32* on_device) {
+  return on_device ? i64(load_relaxed(on_device)) : length;
+}
+
 struct EqualRows {
   i64 count;
   i64 length;
   Layout source;
   Layout sink;
-  const u32* shortened_length = nullptr;  // Of a single row.
+  const u32* shortened_length = nullptr;  // The gate's.
 
   FS_DEVICE i64 length_now() const { return shortened(length, shortened_length); }
   FS_DEVICE Row at(i64 row) const {

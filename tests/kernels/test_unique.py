@@ -78,6 +78,15 @@ def test_frequent_keys_are_set_aside_and_put_back(rig, dtype, bucket_keys):
             rig.check_inverse(make_keys(kind, 17_000, dtype))
 
 
+def test_thinned_keys_are_sorted_on_chip(rig):
+    keys = zipf(9000, torch.int32)
+    with override(grouped_inverse_keys=0, thinning_percent=5):
+        route = rig.route(fastsort.unique, keys, return_inverse=True)
+        assert "thinning" in route
+        assert "block" in route
+        rig.check_inverse(keys)
+
+
 def test_a_sample_that_overrates_a_key(rig):
     keys = make_keys("uniform", 20_480, torch.int64)
     keys[sampled_positions(len(keys), 640)] = 7

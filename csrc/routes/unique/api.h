@@ -51,7 +51,7 @@ void restore(Queue& queue, const ThinPlan& plan, Address thinned_inverse, Addres
 struct RunSearch {
   Column column;
   i64 length;
-  Address shortened_length;
+  Address shortened_length;  // Optional: ThinState's.
   TallyPlan tally;
   u32 blocks;
   Address workspace;
@@ -76,6 +76,6 @@ void write_runs(Queue& queue, const RunSearch& search, const RunArrays& arrays);
 
 // sink[positions[i]] = values[i], from 32-bit arrays.
 void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Address shortened_length, Gate gate, u32 blocks);
+             i64 length, Gate gate, u32 blocks);
 
 }  // namespace fastsort

@@ -61,9 +61,8 @@ void thin(Queue& queue, const ThinPlan& plan) {
 }
 
 void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Address shortened_length, Gate gate, u32 blocks) {
-  const ScatterJob job{gate,   as<u32>(positions),       as<u32>(values), as<void>(sink),
-                       length, as<u32>(shortened_length)};
+             i64 length, Gate gate, u32 blocks) {
+  const ScatterJob job{gate, as<u32>(positions), as<u32>(values), as<void>(sink), length};
   with_word_type(sink_bytes, [&](auto word) {
     enqueue<scatter_kernel<decltype(word)>>(queue, "scatter", {blocks, kScatterThreads, 0},
                                             kScatterTile, job);

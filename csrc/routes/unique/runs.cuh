@@ -7,6 +7,7 @@
 #include "block/scan.cuh"
 #include "core/enqueue.cuh"
 #include "core/keys.cuh"
+#include "core/rows.cuh"
 #include "routes/unique/api.h"
 #include "routes/unique/table.cuh"
 

@@ -3,6 +3,7 @@
 
 #include "core/enqueue.cuh"
 #include "core/records.cuh"
+#include "core/rows.cuh"
 
 namespace fastsort {
 
@@ -12,7 +13,6 @@ struct ScatterJob {
   const u32* values;
   void* sink;
   i64 length;
-  const u32* shortened_length;
 };
 
 // Blocks go in order, so positions that are grouped by their top digit meet in L2.
@@ -20,7 +20,7 @@ template <class Stored>
 FS_KERNEL(kScatterThreads, kScatterBlocks)
 scatter_kernel(FS_PARAMETER ScatterJob job) {
   if (is_closed(job.gate)) return;
-  const i64 length = shortened(job.length, job.shortened_length);
+  const i64 length = shortened(job.length, job.gate.length);
   for (i64 begin = i64(block_index()) * kScatterTile; begin < length;
        begin += i64(grid_blocks()) * kScatterTile) {
     const Stripe<kScatterItems> stripe(u32(lesser(length - begin, i64(kScatterTile))));

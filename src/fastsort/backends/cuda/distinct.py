@@ -55,11 +55,10 @@ def find_runs(
     blocks = run_search_blocks(target, max(length, tally.entries if tally else 0))
     summaries = launcher.scratch(target.kernels.run_search_bytes(blocks), torch.uint8)
     total = launcher.output((), torch.int64)
-    shortened_length = (grouped and grouped.shortened_length) or 0
     search = RunSearch(
         column_of(keys),
         length,
-        shortened_length,
+        grouped.shortened_length if grouped else 0,
         tally,
         blocks,
         summaries.data_ptr(),

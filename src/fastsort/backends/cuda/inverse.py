@@ -23,22 +23,15 @@ class Thinning:
         plan = ThinPlan(column_of(keys), keys.numel(), gate, *shape, 0, self._thinned.data_ptr())
         self._workspace = launcher.scratch(kernels.thin_bytes(plan), torch.uint8)
         self.plan = plan._replace(workspace=self._workspace.data_ptr())
-        self.whole_gate = Gate(self.plan.workspace, kernels.KEYS_WHOLE)
-        self.thinned_gate = Gate(self.plan.workspace, kernels.KEYS_THINNED)
         self.shortened_length = self.plan.workspace + kernels.THINNED_LENGTH_OFFSET
+        self.whole_gate = Gate(self.plan.workspace, kernels.KEYS_WHOLE)
+        self.thinned_gate = Gate(self.plan.workspace, kernels.KEYS_THINNED, self.shortened_length)
         launcher.queue.thin(self.plan)
 
     def sort(self, ascending: Tensor, order: Tensor | None) -> None:
         """Queue the sorts of the whole keys and of the thinned ones. At most one does anything."""
         sort_vector(self._launcher, self._keys, ascending, order, gate=self.whole_gate)
-        sort_vector(
-            self._launcher,
-            self._thinned,
-            ascending,
-            order,
-            gate=self.thinned_gate,
-            shortened_length=self.shortened_length,
-        )
+        sort_vector(self._launcher, self._thinned, ascending, order, gate=self.thinned_gate)
 
 
 class GroupedInverse:
@@ -53,9 +46,10 @@ class GroupedInverse:
         gate: Gate | None,
         thinning: Thinning | None,
     ) -> None:
-        self._launcher, self._order, self._shift, self._gate = launcher, order, shift, gate
+        self._launcher, self._order, self._shift = launcher, order, shift
         self.thinning = thinning
-        self.shortened_length = thinning.shortened_length if thinning else None
+        self.shortened_length = thinning.shortened_length if thinning else 0
+        self._gate = (gate or Gate(0, 0))._replace(length=self.shortened_length)
 
     def write(self, run_numbers: Tensor, inverse: Tensor, counts: Tensor | None) -> None:
         """`inverse[order] = run_numbers`, and the part of the keys that were set aside."""
@@ -70,15 +64,13 @@ class GroupedInverse:
             payloads=run_numbers,
             low_bit=self._shift,
             gate=self._gate,
-            shortened_length=self.shortened_length,
         )
 
-        def scatter(sink: Tensor, gate: Gate | None) -> None:
+        def scatter(sink: Tensor, gate: Gate) -> None:
             launcher.queue.scatter(
                 *map(address_of, (positions, numbers, sink)),
                 sink.element_size(),
                 length,
-                self.shortened_length or 0,
                 gate,
                 launcher.target.streaming_blocks(length, launcher.target.kernels.SCATTER_TILE_KEYS),
             )

@@ -41,7 +41,6 @@ class PreparedSort:
         payloads: int = 0,
         offsets: int = 0,
         gate: Gate | None = None,
-        shortened_length: int = 0,
     ) -> None:
         launcher.note(self.route, self.why)
         workspace = (
@@ -59,7 +58,6 @@ class PreparedSort:
             0 if sorted_payloads is None else sorted_payloads.data_ptr(),
             0 if workspace is None else workspace.data_ptr(),
             gate,
-            shortened_length,
         )
 
 
@@ -238,12 +236,10 @@ def sort_vector(
     descending: bool = False,
     low_bit: int = 0,
     gate: Gate | None = None,
-    shortened_length: int | None = None,
 ) -> None:
     """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs.
 
-    A payload is one row of `payloads`. `shortened_length` is the address of the number of keys,
-    where only the device knows it.
+    A payload is one row of `payloads`.
     """
     length = keys.numel()
     _prepare_vector(
@@ -256,7 +252,6 @@ def sort_vector(
         0 if sorted_payloads is None else sorted_payloads.nbytes // length,
         0 if payloads is None else payloads.nbytes // length,
         low_bit,
-        shortened_length is not None,
     ).run(
         launcher,
         1,
@@ -267,7 +262,6 @@ def sort_vector(
         0 if payloads is None else payloads.data_ptr(),
         0,
         gate,
-        shortened_length or 0,
     )
 
 

@@ -45,8 +45,6 @@ class Problem(NamedTuple):
     written_payload_bytes: int
     given_payload_bytes: int = 0
     low_bit: int = 0
-    shortened: bool = False
-    """Whether the device holds the true length, which may be less."""
     segments: int = 0
     offset_bytes: int = 0
 
@@ -81,13 +79,12 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
     )
     if problem.segments:
         return _ragged(target, problem, plan)
-    must_sweep = problem.low_bit or problem.shortened
-    if length <= target.tuning.network_length and not staged and not must_sweep:
+    if length <= target.tuning.network_length and not staged and not problem.low_bit:
         width_bits = max(1, bits_for(length))
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
         return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
 
-    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not must_sweep
+    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
     transposes = not on_chip or problem.keys >= target.tuning.transpose_keys
     if transposes and source.group_bits:
         plan = plan._replace(source=dense(length))

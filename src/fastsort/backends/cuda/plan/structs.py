@@ -122,6 +122,7 @@ class TransposePlan(NamedTuple):
 class Gate(NamedTuple):
     word: int
     open_value: int
+    length: int = 0
 
 
 class Column(NamedTuple):
