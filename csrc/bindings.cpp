@@ -111,6 +111,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("block_footprint", as_pair(block_footprint));
   module.def("choose_footprint", as_pair(buckets::choose_footprint));
   module.def("finish_footprint", as_pair(buckets::finish_footprint));
+  module.def("run_blocks", run_blocks);
   module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
@@ -122,7 +123,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("PACK_TILE_KEYS") = kPackTile;
   module.attr("GATHER_TILE_WORDS") = kGatherTile;
   module.attr("TALLY_BLOCKS") = kTallyBlocks;
-  module.attr("RUN_BLOCKS") = kRunBlocks;
+  module.attr("MOST_SORTER_THREADS_IN_99_KB") = kThreadsWith80Registers;
   module.attr("THIN_BLOCKS") = kThinBlocks;
   module.attr("KEYS_WHOLE") = ThinState::kWhole;
   module.attr("KEYS_THINNED") = ThinState::kThinned;

@@ -1,21 +1,45 @@
 // Every compile-time shape: a block's threads, a thread's items, and the blocks that must fit on a
 // multiprocessor, which bounds a thread's registers. Python reads what it needs from the bindings.
 //
-// The host lays out memory by threads and items, so those are the same on every architecture.
+// The host lays out memory by threads and items, so those are the same on every architecture. Only
+// launch bounds differ, mostly where shared memory holds fewer blocks than the registers would.
 #pragma once
 
 #include "core/types.h"
 
 namespace fastsort {
 
+// The compute capability that the kernels are compiled for; 0 on the host. CMakeLists.txt builds
+// sm_100 from the PTX of 90, and sm_120 from that of 89, which has the same shared memory.
+#ifdef __CUDA_ARCH__
+constexpr int kArchitecture = __CUDA_ARCH__ / 10;
+#else
+constexpr int kArchitecture = 0;
+#endif
+
+constexpr bool has_99_kb(int capability) { return capability == 89 || capability / 10 == 12; }
+constexpr bool kHas99Kb = has_99_kb(kArchitecture);
+constexpr bool kHas64Kb = kArchitecture == 75;
+constexpr bool kSmallSharedMemory = kHas99Kb || kHas64Kb;
+
 constexpr u32 kMaxThreads = 1024;
+constexpr u32 kThreadsWith80Registers = 768;
+// A larger block that sorts on chip does not fit in 99 KB, so no plan asks for one there.
+constexpr u32 kMaxSorterThreads = kHas99Kb ? kThreadsWith80Registers : kMaxThreads;
 
 // Onesweep. The plan chooses the threads.
 constexpr u32 kMaxSweepThreads = 512;
 template <class Key>
 constexpr int kHistogramItems = sizeof(Key) == 8 ? 8 : 16;
 constexpr int kHistogramBlocks = 2;
-constexpr int kSweepBlocks = 2;
+// Where shared memory is small, tiles with payloads fill it with no more than 768 threads.
+template <bool kHasPayload>
+constexpr bool kSweepTakes80Registers = kSmallSharedMemory && kHasPayload;
+template <bool kHasPayload>
+constexpr u32 kSweepThreadBound =
+    kSweepTakes80Registers<kHasPayload> ? kThreadsWith80Registers : kMaxSweepThreads;
+template <bool kHasPayload>
+constexpr int kSweepBlocks = kSweepTakes80Registers<kHasPayload> ? 1 : 2;
 
 // As many as leave no spills in the 64 registers that two full blocks allow.
 constexpr int sweep_items(int key_bytes, int payload_bytes) {
@@ -47,7 +71,8 @@ constexpr int kTallyBlocks = 2;
 constexpr u32 kRunThreads = 256;
 constexpr int kRunItems = 8;
 constexpr u32 kRunTile = kRunThreads * kRunItems;
-constexpr int kRunBlocks = 3;
+constexpr int run_blocks(int capability) { return has_99_kb(capability) ? 2 : 3; }
+constexpr int kRunBlocks = run_blocks(kArchitecture);
 
 constexpr u32 kDrawThreads = 128;
 
@@ -90,7 +115,7 @@ constexpr int kTileItems = Item::kRegisters == 1   ? 23
                            : Item::kRegisters == 3 ? 10
                            : Item::kRegisters == 4 ? 7
                                                    : 5;
-constexpr int kTileBlocks = 2;
+constexpr int kTileBlocks = kSmallSharedMemory ? 1 : 2;
 
 constexpr u32 kFinishThreads = 256;
 template <class Item>
@@ -99,12 +124,12 @@ constexpr int kPieceItems = Item::kRegisters == 1   ? 19
                             : Item::kRegisters == 3 ? 9
                                                     : 7;
 template <class Item>
-constexpr int kFinishBlocks = Item::kRegisters > 4 ? 3 : 4;
+constexpr int kFinishBlocks = Item::kRegisters > 4 || kSmallSharedMemory ? 3 : 4;
 
 constexpr u32 kCopyThreads = 256;
 constexpr int kCopyItems = 8;
 constexpr u32 kCopyTile = kCopyThreads * kCopyItems;
-constexpr int kCopyBlocks = 4;
+constexpr int kCopyBlocks = kHas64Kb ? 2 : 4;
 
 constexpr u32 kRestoreThreads = 256;
 constexpr int kRestoreItems = 8;

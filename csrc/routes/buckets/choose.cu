@@ -250,7 +250,7 @@ class ChooseBlock {
 };
 
 template <class Word>
-FS_KERNEL(kMaxThreads, 1)
+FS_KERNEL(kMaxSorterThreads, 1)
 choose_splitters_kernel(FS_PARAMETER Job job) {
   if (is_closed(job.is_first_level() ? job.gate : Gate{&job.state->buckets, 1})) return;
   ChooseBlock<Word>(job).run();

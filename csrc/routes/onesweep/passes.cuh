@@ -316,7 +316,7 @@ class SweepBlock {
 };
 
 template <class Key, class Payload>
-FS_KERNEL(kMaxSweepThreads, kSweepBlocks)
+FS_KERNEL(kSweepThreadBound<kIsPayload<Payload>>, kSweepBlocks<kIsPayload<Payload>>)
 onesweep_kernel(FS_PARAMETER SweepJob job) {
   if (is_closed(job.gate)) return;
   SweepBlock<Key, Payload>(job).run();

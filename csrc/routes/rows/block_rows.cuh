@@ -149,7 +149,7 @@ class RowBlock {
 };
 
 template <class Word>
-FS_KERNEL(kMaxThreads, 1)
+FS_KERNEL(kMaxSorterThreads, 1)
 block_rows_kernel(FS_PARAMETER BlockJob job) {
   if (is_closed(job.gate)) return;
   const Rows rows{job.rows, job.list};

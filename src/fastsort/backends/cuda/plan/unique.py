@@ -74,4 +74,5 @@ def _thinning(target: Target, length: int) -> ThinShape:
 
 
 def run_search_blocks(target: Target, length: int) -> int:
-    return target.streaming_blocks(length, target.kernels.RUN_TILE_KEYS, target.kernels.RUN_BLOCKS)
+    resident = target.kernels.run_blocks(target.card.compute_capability)
+    return target.streaming_blocks(length, target.kernels.RUN_TILE_KEYS, resident)
