@@ -14,8 +14,8 @@ struct Interpolation {
 
   static FS_DEVICE Interpolation over(Range<Word> range, u32 bins) {
     const Word span = range.high - range.low;
-    const u32 shift = 8 * sizeof(Word) - greater(bit_length(span), 1);
-    const u32 greatest = greater(top_bits(span << shift), 1u << 31);
+    const u32 shift = 8 * sizeof(Word) - max(bit_length(span), 1);
+    const u32 greatest = max(top_bits(span << shift), 1u << 31);
     return {range.low, shift, (bins << 16) / ((greatest >> 16) + 1)};
   }
 
@@ -70,7 +70,7 @@ class Bins {
       for (u32 j = 0; j < 2; ++j) {
         const u32 low = counts.words[2 * j];
         const u32 high = counts.words[2 * j + 1];
-        largest = greater(largest, greater(low, high));
+        largest = max(largest, max(low, high));
         sum += pairs[i][j] = multiply_add(high, 1 << 16, low);
       }
     }

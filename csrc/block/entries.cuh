@@ -97,7 +97,7 @@ struct EntryArrays {
   }
 };
 
-// A thread's share of the slots [first, end), for writing them out. With `first` below 32 and slot
+// A thread's part of the slots [first, end), for writing them out. With `first` below 32 and slot
 // 0 at the start of a sector, warps write whole sectors, and L2 need not fetch the rest of any.
 template <int N>
 struct OutputStripe : Stripe<N> {

@@ -25,7 +25,7 @@ struct Counters {
 };
 
 // One word for each tile and digit: a two-bit state above a count. The states rotate from pass to
-// pass, so that one pass's "complete" reads as "not ready" in the next. The words are zeroed once.
+// pass, so that one pass's prefix reads as "not ready" in the next. The words are zeroed once.
 class LookBack {
  public:
   FS_DEVICE LookBack(Counters words, u32 pass, u32 tile, u32 digit)
@@ -39,12 +39,13 @@ class LookBack {
   }
 
   // The tile's own keys.
-  FS_DEVICE void publish_partial(u32 keys) const { publish(partial(), keys); }
+  FS_DEVICE void publish_aggregate(u32 keys) const { publish(aggregate_state(), keys); }
   // Where the digit goes on after this tile.
-  FS_DEVICE void publish_complete(u64 end) const { publish(complete(), end); }
+  FS_DEVICE void publish_inclusive_prefix(u64 end) const { publish(prefix_state(), end); }
 
-  // Where the digit begins for this tile. The row's first tile, `earlier` back, is never partial.
-  FS_DEVICE u64 wait_for_begin(u32 earlier) const {
+  // Where the digit begins for this tile. The row's first tile, `earlier` back, publishes no
+  // aggregate.
+  FS_DEVICE u64 wait_for_exclusive_prefix(u32 earlier) const {
     return words_.with_words([&](auto* array) { return u64(walk_back(array + index_, earlier)); });
   }
 
@@ -60,12 +61,12 @@ class LookBack {
     return u32(word >> kCountBits<Word>);
   }
 
-  FS_DEVICE u32 partial() const { return (2 * pass_ + 1) % 4; }
-  FS_DEVICE u32 complete() const { return (2 * pass_ + 2) % 4; }
+  FS_DEVICE u32 aggregate_state() const { return (2 * pass_ + 1) % 4; }
+  FS_DEVICE u32 prefix_state() const { return (2 * pass_ + 2) % 4; }
 
   template <class Word>
   FS_DEVICE bool is_ready(Word word) const {
-    return state_of(word) == partial() || state_of(word) == complete();
+    return state_of(word) == aggregate_state() || state_of(word) == prefix_state();
   }
 
   FS_DEVICE void publish(u32 state, u64 count) const {
@@ -89,7 +90,7 @@ class LookBack {
       for (const Word loaded : window) {
         if (!is_ready(loaded)) break;
         sum += loaded & ((Word(1) << kCountBits<Word>)-1);
-        if (state_of(loaded) == complete()) return sum;
+        if (state_of(loaded) == prefix_state()) return sum;
         ++passed;
       }
       word -= passed * kRadix;

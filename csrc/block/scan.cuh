@@ -35,7 +35,7 @@ FS_DEVICE u64 warp_sum(u64 value) { return shuffle(warp_inclusive_sum(value), kW
 
 // Takes the last lane's value from each warp, and gives warp w's to lane w; 0 past `warps`.
 template <class T>
-FS_DEVICE T share_among_warps(T value, T* partials, u32 warps) {
+FS_DEVICE T exchange_among_warps(T value, T* partials, u32 warps) {
   if (lane_index() == kWarpSize - 1) partials[warp_index()] = value;
   sync_block();
   return lane_index() < warps ? partials[lane_index()] : T(0);
@@ -44,22 +44,22 @@ FS_DEVICE T share_among_warps(T value, T* partials, u32 warps) {
 template <class T>
 FS_DEVICE T block_exclusive_sum(T value, T* partials) {
   const T inclusive = warp_inclusive_sum(value);
-  return warp_sum(share_among_warps(inclusive, partials, warp_index())) + inclusive - value;
+  return warp_sum(exchange_among_warps(inclusive, partials, warp_index())) + inclusive - value;
 }
 
 template <class T>
 FS_DEVICE T block_sum(T value, T* partials) {
-  return warp_sum(share_among_warps(warp_sum(value), partials, block_warps()));
+  return warp_sum(exchange_among_warps(warp_sum(value), partials, block_warps()));
 }
 
 template <class T>
 FS_DEVICE T block_max(T value, T* partials) {
-  return warp_max(share_among_warps(warp_max(value), partials, block_warps()));
+  return warp_max(exchange_among_warps(warp_max(value), partials, block_warps()));
 }
 
 template <class T>
 FS_DEVICE T block_or(T value, T* partials) {
-  return warp_or(share_among_warps(warp_or(value), partials, block_warps()));
+  return warp_or(exchange_among_warps(warp_or(value), partials, block_warps()));
 }
 
 template <class Word>
@@ -68,8 +68,8 @@ struct Range {
   Word high = 0;
 
   FS_DEVICE void include(Word key) {
-    low = lesser(low, key);
-    high = greater(high, key);
+    low = min(low, key);
+    high = max(high, key);
   }
 };
 

@@ -19,7 +19,7 @@ class BlockSorter {
 
  public:
   static constexpr int kItems = N;
-  using Share = Stripe<kItems>;
+  using OwnStripe = Stripe<kItems>;
 
   // What the arena hands out next may be used before `sort`, which overwrites it.
   template <class Arena>
@@ -36,7 +36,7 @@ class BlockSorter {
   FS_DEVICE void sort(Item (&items)[kItems], const u32& length) const {
     bins_.clear();
     Range<Word> range;
-    Share(length).for_all([&](int i) { range.include(items[i].key); });
+    OwnStripe(length).for_all([&](int i) { range.include(items[i].key); });
     range = block_range(range, key_partials_);
     const auto scale = Interpolation<Word>::over(range, key_bins());
     if (thread_index() == 0) *scale_ = scale;
@@ -50,8 +50,8 @@ class BlockSorter {
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) bins[i] = by_index.bin(items[i].index) * Bins::kBytes;
     } else {
-      const Share share(length);
-      share.for_all([&](int i) { sorted_.put(share.position(i), items[i]); });
+      const OwnStripe stripe(length);
+      stripe.for_all([&](int i) { sorted_.put(stripe.position(i), items[i]); });
       return sync_block();
     }
     bool crowded = count(bins, length, kSplitAbove);
@@ -90,15 +90,15 @@ class BlockSorter {
   FS_DEVICE Interpolation<u32> spread_indices(const Item (&items)[kItems], const u32& length,
                                               u32 bins) const {
     Range<u32> indices;
-    Share(length).for_all([&](int i) { indices.include(items[i].index); });
+    OwnStripe(length).for_all([&](int i) { indices.include(items[i].index); });
     return Interpolation<u32>::over(block_range(indices, index_partials_), bins);
   }
 
   // Returns whether some bin holds more than `limit`.
   FS_DEVICE bool count(u32 (&bins)[kItems], const u32& length, u32 limit) const {
-    const Share share(length);
-    share.for_spare([&](int i) { bins[i] = (key_bins() + lane_index()) * Bins::kBytes; });
-    share.for_all([&](int i) { bins_.count(bins[i]); });
+    const OwnStripe stripe(length);
+    stripe.for_spare([&](int i) { bins[i] = (key_bins() + lane_index()) * Bins::kBytes; });
+    stripe.for_all([&](int i) { bins_.count(bins[i]); });
     return block_any(bins_.scan(0) > limit);
   }
 
@@ -107,13 +107,13 @@ class BlockSorter {
   FS_DEVICE void split_bins(const Item (&items)[kItems], u32 (&bins)[kItems],
                             const u32& length) const {
     bool repeats = false;
-    const Share share(length);
-    share.for_all([&](int i) {
+    const OwnStripe stripe(length);
+    stripe.for_all([&](int i) {
       const u32 first = bins_.first_slot(bins[i]);
       const u32 size = bins_.first_slot(bins[i] + Bins::kBytes) - first;
       bins[i] = first << 16 | size;
       if (i % kItemsPerVote == 0 && size >= kCrowd && lane_index() * size < kLanesTimesSize &&
-          share.holds(i)) {
+          stripe.holds(i)) {
         repeats |= atomic_exchange(pivots_ + first / kCrowd, items[i].key) == items[i].key;
       }
     });
@@ -130,7 +130,7 @@ class BlockSorter {
     if (repeats) {
       Interpolation<u32> by_index{};
       if constexpr (Item::kHasIndex) by_index = spread_indices(items, length, 0x7fff);
-      Share(length).for_all([&](int i) {
+      OwnStripe(length).for_all([&](int i) {
         const Word key = items[i].key;
         const Word pivot = pivots_[(bins[i] >> 16) / kCrowd];
         u32 among_copies = arbitrary_tie(own_tie + i) >> 17;
@@ -138,23 +138,23 @@ class BlockSorter {
         move(i, scale.fraction(key) / 2 + (key == pivot ? among_copies : key < pivot ? 0 : 0x8000));
       });
     } else {
-      Share(length).for_all([&](int i) { move(i, scale.fraction(items[i].key)); });
+      OwnStripe(length).for_all([&](int i) { move(i, scale.fraction(items[i].key)); });
     }
     sync_block();
   }
 
   FS_DEVICE void scatter(Item (&items)[kItems], u32 (&slots)[kItems], const u32& length,
                          bool skips_bins) const {
-    const Share share(length);
+    const OwnStripe stripe(length);
     if (skips_bins) {
       // The lanes' atomics would queue at the crowded bins, and the merge sort takes any order.
-      share.for_all([&](int i) { slots[i] = share.position(i); });
+      stripe.for_all([&](int i) { slots[i] = stripe.position(i); });
     } else {
-      share.for_all([&](int i) { slots[i] = bins_.take_slot(slots[i]); });
+      stripe.for_all([&](int i) { slots[i] = bins_.take_slot(slots[i]); });
     }
-    share.for_spare([&](int i) { items[i] = Item::last(); });
+    stripe.for_spare([&](int i) { items[i] = Item::last(); });
     sync_block();
-    share.for_all([&](int i) { sorted_.put(slots[i], items[i]); });
+    stripe.for_all([&](int i) { sorted_.put(slots[i], items[i]); });
     sync_block();
   }
 
@@ -201,7 +201,7 @@ class BlockSorter {
     for (u32 windows = 1; windows * kItems < length; windows *= 2) {
       const u32 first = (thread_index() & -(2 * windows)) * kItems;
       const u32 middle = first + windows * kItems;
-      const u32 end = lesser(middle + windows * kItems, divide_up(length, u32(kItems)) * kItems);
+      const u32 end = min(middle + windows * kItems, divide_up(length, u32(kItems)) * kItems);
       const bool merges = begin < end && middle < end;
       Item items[kItems]{};
       if (merges) {
@@ -227,7 +227,7 @@ class BlockSorter {
   // The first slot of the left run that merges to `target` or later.
   FS_DEVICE u32 merge_path(u32 first, u32 middle, u32 end, u32 target) const {
     u32 low = target - first > end - middle ? target - (end - middle) : first;
-    u32 high = lesser(target, middle);
+    u32 high = min(target, middle);
     while (low < high) {
       const u32 left = (low + high) / 2;
       if (sorted_.get(middle + target - left - 1).precedes(sorted_.get(left))) {

@@ -17,7 +17,7 @@ FS_DEVICE void order_pair(Item& lower, Item& upper) {
 // power of two, less the comparisons with the infinities that would fill them at the outer ends.
 template <int Begin, int Middle, int End, class Item, int N>
 FS_DEVICE void merge_in_registers(Item (&items)[N]) {
-  constexpr int kLonger = greater(Middle - Begin, End - Middle);
+  constexpr int kLonger = max(Middle - Begin, End - Middle);
   constexpr int kStages =
       1 + (kLonger > 1) + (kLonger > 2) + (kLonger > 4) + (kLonger > 8) + (kLonger > 16);
   constexpr int kHalf = 1 << (kStages - 1);

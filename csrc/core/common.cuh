@@ -25,12 +25,13 @@ FS_HOST_DEVICE T* as(Address address) {
   return reinterpret_cast<T*>(address);
 }
 
+// These hide CUDA's own, which would accept operands of different signedness.
 template <class T>
-FS_HOST_DEVICE constexpr T lesser(T a, T b) {
+FS_HOST_DEVICE constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 template <class T>
-FS_HOST_DEVICE constexpr T greater(T a, T b) {
+FS_HOST_DEVICE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 template <class T>
@@ -54,7 +55,7 @@ struct Divisor {
   FS_DEVICE u32 ceiling(u32 number) const { return floor(number + value - 1); }
 };
 
-// The place of the lowest bit that is set.
+// The number of the lowest bit that is set.
 template <class Word>
 FS_DEVICE int lowest_bit(Word bits) {
   return bit_length(Word(bits & (Word(0) - bits))) - 1;
@@ -127,7 +128,7 @@ class SharedArena {
   FS_HOST_DEVICE T* take(u32 count) {
     T* array = reinterpret_cast<T*>(base_ + next_);
     next_ += (count * u32(sizeof(T)) + 15) & ~15u;
-    size_ = greater(size_, next_);
+    size_ = max(size_, next_);
     return array;
   }
 

@@ -126,7 +126,7 @@ FS_DEVICE u32 warp_or(u32 value) {
   return value;
 }
 FS_DEVICE u32 warp_max(u32 value) {
-  for (u32 mask = 1; mask < kWarpSize; mask *= 2) value = max(value, shuffle_xor(value, mask));
+  for (u32 mask = 1; mask < kWarpSize; mask *= 2) value = ::max(value, shuffle_xor(value, mask));
   return value;
 }
 FS_DEVICE u32 warp_sum(u32 value) {

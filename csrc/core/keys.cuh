@@ -1,4 +1,4 @@
-// Raw bits -> their place in the order, with integer instructions alone.
+// Raw bits -> ordered words, with integer instructions alone.
 #pragma once
 
 #include "core/common.cuh"
@@ -9,7 +9,7 @@ namespace fastsort {
 // Keys sort as their ordered words do. The map is many-to-one: zeros tie, and so do NaNs.
 //
 // A bool goes through the map of a float whose sign bit lies above the byte and whose infinity is
-// 1. Larger bytes are then its NaNs, which all get the place of 1. So no loop has a case for bools.
+// 1. Larger bytes are then its NaNs, which all get the word of 1. So no loop has a case for bools.
 template <class Word>
 struct KeyOrder {
   bool is_bool;
@@ -29,8 +29,8 @@ struct KeyOrder {
   FS_DEVICE Word of_integer(Word bits) const { return bits ^ flip; }
   FS_DEVICE Word of_float(Word bits) const {
     const Word magnitude = bits & (sign - 1);
-    const Word signed_place = bits & sign ? sign - magnitude : sign + magnitude;
-    return (magnitude > infinity ? nan_place() : signed_place) ^ flip;
+    const Word signed_word = bits & sign ? sign - magnitude : sign + magnitude;
+    return (magnitude > infinity ? nan_word() : signed_word) ^ flip;
   }
   FS_DEVICE Word of(Word bits) const { return is_float() ? of_float(bits) : of_integer(bits); }
 
@@ -53,20 +53,21 @@ struct KeyOrder {
   }
 
   FS_DEVICE bool is_nan(Word ordered) const {
-    return is_float() && (ordered ^ flip) == nan_place() + is_bool;  // No bool has that place.
+    return is_float() && (ordered ^ flip) == nan_word() + is_bool;  // No bool has that word.
   }
 
   // Whether `bits_of` gives these bits back. Only -0.0 and NaNs may not come back.
   FS_DEVICE bool survives(Word bits) const {
     return !is_float() || (bits != sign && (bits & (sign - 1)) <= infinity);
   }
-  FS_DEVICE bool is_shared(Word ordered) const {
+  // Whether keys with different bits have this word.
+  FS_DEVICE bool is_ambiguous(Word ordered) const {
     return is_nan(ordered) || (ordered ^ flip) == sign;
   }
   FS_DEVICE Word bits_of(Word ordered) const {
-    const Word place = ordered ^ flip;
+    const Word word = ordered ^ flip;
     const Word zero = is_float() ? sign : 0;
-    return place < zero ? 2 * zero - place : place - zero;
+    return word < zero ? 2 * zero - word : word - zero;
   }
 
   // Sorted values hold each True as 1, as torch's do.
@@ -86,7 +87,7 @@ struct KeyOrder {
 
  private:
   // That of the quiet NaN: its low digits are zero, so it does not make them vary.
-  FS_DEVICE Word nan_place() const { return sign | infinity | infinity >> 1; }
+  FS_DEVICE Word nan_word() const { return sign | infinity | infinity >> 1; }
 };
 
 }  // namespace fastsort

@@ -5,7 +5,7 @@
 
 namespace fastsort {
 
-// How raw bits map to their place in the order; see keys.cuh.
+// How raw bits map to ordered words; see keys.cuh.
 struct KeyType {
   int bytes;
   u64 infinity;  // The bits of +inf, 0 for integers, and 1 for bool.

@@ -72,7 +72,7 @@ struct RecordArray {
   }
 };
 
-// A thread's share of a tile. Each warp has one stretch, which its lanes read 32 keys at a time.
+// A thread's part of a tile. Each warp has one stretch, which its lanes read 32 keys at a time.
 template <int N>
 struct Stripe {
   static constexpr u32 kWarpKeys = N * kWarpSize;
@@ -82,7 +82,7 @@ struct Stripe {
 
   FS_DEVICE explicit Stripe(u32 tile_keys, u32 warp = warp_index())
       : first(warp * kWarpKeys + lane_index()),
-        warp_keys(lesser(int(tile_keys - warp * kWarpKeys), int(kWarpKeys))) {}
+        warp_keys(min(int(tile_keys - warp * kWarpKeys), int(kWarpKeys))) {}
 
   FS_DEVICE u32 position(int item) const { return first + item * kWarpSize; }
   FS_DEVICE bool is_full() const { return warp_keys == kWarpKeys; }

@@ -63,7 +63,7 @@ struct Rows {
   const SpanList& list;  // Used if it has spans.
 
   FS_DEVICE i64 count() const {
-    return list.spans ? i64(lesser(load_relaxed(list.size), list.capacity)) : equal.count;
+    return list.spans ? i64(min(load_relaxed(list.size), list.capacity)) : equal.count;
   }
   FS_DEVICE Row at(i64 row) const {
     if (!list.spans) return equal.at(row);
@@ -139,7 +139,7 @@ struct Tiling {
       tile.number_in_row = number - tile.row_number * tiles_per_row;
     }
     tile.begin = i64(tile.number_in_row) * tile_keys;
-    tile.keys = u32(lesser(tile.row.length - tile.begin, i64(tile_keys)));
+    tile.keys = u32(min(tile.row.length - tile.begin, i64(tile_keys)));
     return tile;
   }
 
@@ -147,10 +147,10 @@ struct Tiling {
     return tile.row.source + tile.begin * equal.source.step;
   }
 
-  // Visits this block's share of consecutive tiles, and calls `leave_row` as it finishes with each
+  // Visits this block's consecutive tiles, and calls `leave_row` as it finishes with each
   // row. Few blocks then meet any one row.
   template <class Visit, class LeaveRow>
-  FS_DEVICE void visit_share(Visit visit, LeaveRow leave_row) const {
+  FS_DEVICE void visit_own_tiles(Visit visit, LeaveRow leave_row) const {
     const u64 tiles = count();
     const u32 end = u32(tiles * (block_index() + 1) / grid_blocks());
     for (u32 number = u32(tiles * block_index() / grid_blocks()); number < end; ++number) {

@@ -9,7 +9,7 @@ namespace fastsort::buckets {
 
 // The multiplier that spreads 0 to `greatest` over `cells`, or gives each its own cell.
 FS_DEVICE u32 spread_over(u32 cells, u32 greatest) {
-  return u32(lesser((u64(cells) << 32) / (u64(greatest) + 1), u64(~0u)));
+  return u32(min((u64(cells) << 32) / (u64(greatest) + 1), u64(~0u)));
 }
 
 // Cuts the range of the splitters into equal cells, less the widest gap between two of them. That
@@ -24,11 +24,11 @@ struct KeyCells {
 
   template <class Word>
   FS_DEVICE u32 offset(Word key) const {
-    const Word within = lesser(greater(key, Word(low)), Word(high)) - Word(low);
+    const Word within = min(max(key, Word(low)), Word(high)) - Word(low);
     return u32(sizeof(Word) == 8 ? within >> shift : within);
   }
   FS_DEVICE u32 without_gap(u32 offset) const {
-    return lesser(offset, gap_begin) + greater(offset, gap_end) - gap_end;
+    return min(offset, gap_begin) + max(offset, gap_end) - gap_end;
   }
   template <class Word>
   FS_DEVICE u32 cell(Word key) const {
@@ -46,7 +46,7 @@ struct TieCells {
 
   template <class Word>
   FS_DEVICE u32 cell(Word own, u32 tie) const {
-    const u32 among_copies = multiply_high(lesser(greater(tie, low), high) - low, multiplier);
+    const u32 among_copies = multiply_high(min(max(tie, low), high) - low, multiplier);
     return own == Word(key) ? among_copies : own < Word(key) ? 0 : cells;
   }
 };

@@ -59,7 +59,7 @@ class SplitterChoice {
   static constexpr u32 kRepeats = 2;
   static constexpr u32 kFrequent = 4;  // The least splitters of a key that gets cells for its ties.
 
-  FS_DEVICE Item sample(u32 number) const { return sorted_.at(lesser(number, samples_ - 1)); }
+  FS_DEVICE Item sample(u32 number) const { return sorted_.at(min(number, samples_ - 1)); }
   FS_DEVICE u32 sample_of(u32 splitter) const {
     return ((splitter + 1) * samples_ - 1) / (splitters_ + 1);
   }
@@ -77,7 +77,7 @@ class SplitterChoice {
       for (u32 step = 1u << bit_length(splitters_); step /= 2;) {
         if (last + step < splitters_ && splitter(last + step).key == key) last += step;
       }
-      longest = greater(longest, (last + 1 - first) << 16 | first);
+      longest = max(longest, (last + 1 - first) << 16 | first);
     }
     longest = block_max(longest, shared_.run_partials);
     if (!longest) return {};
@@ -89,25 +89,24 @@ class SplitterChoice {
     const Item last = splitter(u16(longest) + run - 1);
     const u32 bucket = (last.index - first.index) / (run - 1);
     TieCells map{first.key, segment_.cells * run / (splitters_ + 1),
-                 first.index - lesser(bucket, first.index),
-                 last.index + lesser(bucket, ~last.index), 0};
+                 first.index - min(bucket, first.index), last.index + min(bucket, ~last.index), 0};
     map.multiplier = spread_over(map.cells, map.high - map.low);
     return map;
   }
 
   FS_DEVICE KeyCells map_keys(u32 cells) const {
     KeyCells map{sample(half_bucket_).key, sample(samples_ - 1 - half_bucket_).key, 0, 0, 0, 0};
-    map.shift = greater(bit_length(Word(map.high - map.low)) - 32, 0);
+    map.shift = max(bit_length(Word(map.high - map.low)) - 32, 0);
     const u32 span = map.offset(Word(map.high));
     u64 widest = 0;  // A gap's width above its beginning.
     for (u32 i = thread_index(); i <= splitters_; i += block_threads()) {
       const u32 begin = i ? map.offset(splitter(i - 1).key) : 0;
-      widest = greater(widest, u64(map.offset(splitter(i).key) - begin) << 32 | begin);
+      widest = max(widest, u64(map.offset(splitter(i).key) - begin) << 32 | begin);
     }
     widest = block_max(widest, shared_.gap_partials);
     // The keys in the gap keep a cell apart from the splitters on either side.
     const u32 width = u32(widest >> 32);
-    const u32 margin = lesser((span - width) / cells * 2 + 2, width / 2);
+    const u32 margin = min((span - width) / cells * 2 + 2, width / 2);
     map.gap_begin = u32(widest) + margin;
     map.gap_end = u32(widest) + width - margin;
     map.multiplier = spread_over(cells, map.without_gap(span));
@@ -144,7 +143,7 @@ class SplitterChoice {
     for (u32 i = thread_index() / kLanes; i < segment_.buckets; i += block_threads() / kLanes) {
       const u32 own = shared_.splitter_cells[i];
       const u32 first = i ? shared_.splitter_cells[i - 1] + 1 : 0;
-      const u32 end = lesser(own + 1, segment_.cells);
+      const u32 end = min(own + 1, segment_.cells);
       FS_NO_UNROLL
       for (u32 cell = first + thread_index() % kLanes; cell < end; cell += kLanes) {
         cells[cell] = u16(i * Cell::kSplitter + (searches && cell == own ? Cell::kSearches : 0));

@@ -33,7 +33,7 @@ struct ChooseShared {
 template <class Word>
 class ChooseBlock {
   using Shared = ChooseShared<Word>;
-  using Share = typename Shared::Sorter::Share;
+  using OwnStripe = typename Shared::Sorter::OwnStripe;
   static constexpr int kItems = Shared::Sorter::kItems;
   static constexpr u32 kLongRun = 32;
   static constexpr int kPassesPerMerge = 2;  // What the merge sort costs, in plain passes.
@@ -69,9 +69,9 @@ class ChooseBlock {
     segment_.end = begin + length;
     segment_.first_tile = first_tile;
     segment_.tiles = job_.tile_keys.ceiling(begin % kWarpSize + length);
-    segment_.buckets = lesser(lesser(divide_up(length, level_.plan.bucket_keys), samples),
-                              level_.plan.most_buckets);
-    segment_.cells = lesser(segment_.buckets * kCellsPerBucket, level_.plan.most_cells);
+    segment_.buckets =
+        min(min(divide_up(length, level_.plan.bucket_keys), samples), level_.plan.most_buckets);
+    segment_.cells = min(segment_.buckets * kCellsPerBucket, level_.plan.most_cells);
   }
 
   FS_DEVICE Word input_key(const Row& row, u32 position) const {
@@ -84,18 +84,18 @@ class ChooseBlock {
     const Row row = job_.rows.at(block_index());
     const u32 length = u32(row.length);
     const u32 samples = level_.strata.size.ceiling(length);
-    const Share share(samples);
+    const OwnStripe stripe(samples);
     int run_votes = 0;
-    if (share.warp_keys > 0) {
+    if (stripe.warp_keys > 0) {
       const Word neighbour =
-          input_key(row, lesser(level_.strata.position(share.first) + kLongRun, length - 1));
+          input_key(row, min(level_.strata.position(stripe.first) + kLongRun, length - 1));
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) {
-        const u32 number = lesser(share.position(i), samples - 1);
-        const u32 position = lesser(level_.strata.position(number), length - 1);
+        const u32 number = min(stripe.position(i), samples - 1);
+        const u32 position = min(level_.strata.position(number), length - 1);
         items_[i] = {input_key(row, position), tie(u32(row.sink) + position, number), {}};
       }
-      if (share.holds(1))
+      if (stripe.holds(1))
         run_votes = (items_[0].key == neighbour) - (items_[0].key == items_[1].key);
       KeyOrder<Word>(job_.key, sizeof(Word)).with_map([&](auto ordered) {
         FS_UNROLL
@@ -116,9 +116,9 @@ class ChooseBlock {
 
   // Opens a gate, by the first row's sample. Returns whether splitters may be needed.
   FS_DEVICE bool choose_route(int run_votes) const {
-    const Share share(samples_);
+    const OwnStripe stripe(samples_);
     Survey own{};
-    if (share.warp_keys > 0) {
+    if (stripe.warp_keys > 0) {
       const Word first = items_[0].key;
       Word differences = 0;
       Word folded_differences = 0;
@@ -127,7 +127,7 @@ class ChooseBlock {
         const Word key = items_[i].key;
         differences |= key ^ first;
         folded_differences |= fold(key, sizeof(Word)) ^ fold(first, sizeof(Word));
-        if (i > 0 && share.holds(i)) own.steps |= Survey::step(items_[i - 1].key, key);
+        if (i > 0 && stripe.holds(i)) own.steps |= Survey::step(items_[i - 1].key, key);
       }
       own.include(first, differences, fold(first, sizeof(Word)), folded_differences);
     }
@@ -161,7 +161,7 @@ class ChooseBlock {
       FS_UNROLL
       for (u32 i = 0; i < kBatch; ++i) {
         const u32 tile = first + i * block_threads();
-        const u16* offsets = job_.previous.offsets + lesser(tile, column.tiles - 1);
+        const u16* offsets = job_.previous.offsets + min(tile, column.tiles - 1);
         const u64 both = u64(offsets[column.ends]) << 32 | offsets[column.begins];
         sums += tile < column.tiles ? both : 0;
       }
@@ -183,21 +183,21 @@ class ChooseBlock {
     const auto visit = [&](const Run& run, RunSums before) {
       note_tiles(run, before.keys, begin % kWarpSize, length, level_.tasks + first_tile);
       const u32 first = first_sample - before.weight;
-      const u32 end = lesser(before.weight + samples, capacity);
+      const u32 end = min(before.weight + samples, capacity);
       FS_NO_UNROLL
       for (u32 i = before.weight; i < end; ++i) shared_.sample_numbers[i] = first + i;
       if (run.tile + 1 != column.tiles) return;
       // A bucket too small to have been sampled takes any key, and gets no splitter from it.
       if (!end) shared_.sample_numbers[0] = 0;
       segment_.source = column;
-      describe_segment(begin, length, first_tile, greater(end, 1u));
+      describe_segment(begin, length, first_tile, max(end, 1u));
     };
     shared_.scanner.scan(job_, column, count_samples, visit);
     sync_block();
 
-    const Share share(samples_);
-    share.for_all([&](int i) {
-      const u32 number = shared_.sample_numbers[lesser(share.position(i), samples_ - 1)];
+    const OwnStripe stripe(samples_);
+    stripe.for_all([&](int i) {
+      const u32 number = shared_.sample_numbers[min(stripe.position(i), samples_ - 1)];
       items_[i] = level_.sample.template entries<IndexedKey<Word>>().get(number);
     });
     return true;
@@ -235,7 +235,7 @@ class ChooseBlock {
     Group* groups =
         level_.groups + segment.begin / (size * level_.plan.bucket_keys) + block_index();
     for (u32 i = thread_index(); i * size < segment.buckets; i += block_threads()) {
-      groups[i] = {lesser(size, segment.buckets - i * size),
+      groups[i] = {min(size, segment.buckets - i * size),
                    segment.offsets + i * size * segment.tiles, segment.tiles,
                    segment.begin / kWarpSize * kWarpSize};
     }

@@ -7,14 +7,14 @@ namespace fastsort::buckets {
 // Copies the tile that the outputs hold from `begin` on. Returns whether it was in order.
 template <class Word>
 FS_DEVICE bool copy_tile(const Job& job, u32 begin, u32 length, bool reversed) {
-  const Stripe<kCopyItems> stripe(lesser(length - begin, kCopyTile));
+  const Stripe<kCopyItems> stripe(min(length - begin, kCopyTile));
   const i64 step = reversed ? -job.rows.source.step : job.rows.source.step;
   const u32 first = reversed ? length - 1 - begin : begin;
   const i64 offset = first * job.rows.source.step;
   Word keys[kCopyItems];
   Word following[kCopyItems];
   load_stripe<Word>(keys, job.source.keys, offset, step, stripe);
-  const Stripe<kCopyItems> followed(lesser(length - 1 - begin, kCopyTile));
+  const Stripe<kCopyItems> followed(min(length - 1 - begin, kCopyTile));
   load_stripe<Word>(following, job.source.keys, offset + step, step, followed);
 
   const auto index = [&](int i) {
@@ -68,7 +68,7 @@ copy_ordered_kernel(FS_PARAMETER Job job) {
 }
 
 void enqueue_copy(Queue& queue, const Job& job) {
-  const u32 blocks = lesser(job.plan.streaming_blocks, divide_up(u32(job.rows.length), kCopyTile));
+  const u32 blocks = min(job.plan.streaming_blocks, divide_up(u32(job.rows.length), kCopyTile));
   with_word_type(job.key.bytes, [&](auto word) {
     enqueue<copy_ordered_kernel<decltype(word)>>(queue, "copy_ordered", {blocks, kCopyThreads, 0},
                                                  kCopyTile, job);

@@ -87,7 +87,7 @@ class FinishBlock {
     Item items[kItems];
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
-      items[i] = shared_.sorter.at((i ? stripe.position(i) : greater(stripe.first, first)) - first);
+      items[i] = shared_.sorter.at((i ? stripe.position(i) : max(stripe.first, first)) - first);
     }
 
     const Records& sink = job_.sink;
@@ -120,7 +120,7 @@ class FinishBlock {
     Word* keys = static_cast<Word*>(job_.sink.keys) + piece_.begin;
     for (u32 slot = thread_index(); slot < piece_.length; slot += kFinishThreads) {
       const Item item = shared_.sorter.at(slot);
-      if (!order_.is_shared(item.key)) continue;
+      if (!order_.is_ambiguous(item.key)) continue;
       const i64 at = input.source + (item.index - input.sink) * job_.rows.source.step;
       keys[slot] = static_cast<const Word*>(job_.source.keys)[at];
     }

@@ -66,7 +66,7 @@ class RunScanner {
 // A bit marks the position at which each run begins, so counting bits finds a position's run.
 template <class Item, int kItems>
 class Gather {
-  using Share = Stripe<kItems>;
+  using OwnStripe = Stripe<kItems>;
 
  public:
   template <class Arena>
@@ -84,15 +84,16 @@ class Gather {
     if (thread_index() < capacity / kWarpSize) words_[thread_index()].bits = 0;
     const auto mark = [&](const Run& run, RunSums before) {
       see(run, before.keys);
-      const u32 begin = greater(before.keys, skipped) - skipped;
-      const u32 end = lesser(before.keys + run.keys - skipped, capacity);
+      const u32 begin = max(before.keys, skipped) - skipped;
+      const u32 end = min(before.keys + run.keys - skipped, capacity);
       if (begin >= end) return;
       shifts_[before.weight] = run.begin + skipped - before.keys;
-      if (begin % Share::kWarpKeys) {
+      if (begin % OwnStripe::kWarpKeys) {
         atomic_or(&words_[begin / kWarpSize].bits, 1u << begin % kWarpSize);
       }
       FS_NO_UNROLL
-      for (u32 warp = divide_up(begin, Share::kWarpKeys); warp * Share::kWarpKeys < end; ++warp) {
+      for (u32 warp = divide_up(begin, OwnStripe::kWarpKeys); warp * OwnStripe::kWarpKeys < end;
+           ++warp) {
         first_runs_[warp] = before.weight;
       }
     };
@@ -105,26 +106,26 @@ class Gather {
   template <class Meanwhile>
   FS_DEVICE void load(Item (&items)[kItems], const Buffer& buffer, u32 length,
                       Meanwhile meanwhile) const {
-    u32 places[kItems];
-    if (Share(length).warp_keys > 0) {
-      locate(places, length);
+    u32 sources[kItems];
+    if (OwnStripe(length).warp_keys > 0) {
+      locate(sources, length);
       if constexpr (Item::kHasIndex) {
-        if (buffer.distances) load_relative(items, buffer, places);
+        if (buffer.distances) load_relative(items, buffer, sources);
       }
       if (!Item::kHasIndex || !buffer.distances) {
         FS_UNROLL
-        for (int i = 0; i < kItems; ++i) items[i] = buffer.entries<Item>().get(places[i]);
+        for (int i = 0; i < kItems; ++i) items[i] = buffer.entries<Item>().get(sources[i]);
       }
     } else {
       // Left undefined, these would hold their registers throughout the kernel.
       FS_UNROLL
-      for (int i = 0; i < kItems; ++i) items[i] = {}, places[i] = 0;
+      for (int i = 0; i < kItems; ++i) items[i] = {}, sources[i] = 0;
     }
     meanwhile();
     if constexpr (Item::kHasIndex) {
       if (!buffer.distances) return;
       FS_UNROLL
-      for (int i = 0; i < kItems; ++i) items[i].index += places[i];
+      for (int i = 0; i < kItems; ++i) items[i].index += sources[i];
     }
   }
 
@@ -135,29 +136,29 @@ class Gather {
     u32 first_run;
   };
 
-  FS_DEVICE void locate(u32 (&places)[kItems], u32 length) const {
+  FS_DEVICE void locate(u32 (&sources)[kItems], u32 length) const {
     Marks* words = words_ + warp_index() * kItems;
     const u32 runs = lane_index() < kItems ? count_ones(words[lane_index()].bits) : 0;
     const u32 first_run = first_runs_[warp_index()] + warp_inclusive_sum(runs) - runs;
     if (lane_index() < kItems) words[lane_index()].first_run = first_run;
     sync_warp();
-    const u32 first = Share(length).first;
+    const u32 first = OwnStripe(length).first;
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
       const Marks word = words[i];
       const u32 run = word.first_run + count_ones(word.bits << (kWarpSize - 1 - lane_index()));
-      places[i] = lesser(first + i * kWarpSize, length - 1) + shifts_[run];
+      sources[i] = min(first + i * kWarpSize, length - 1) + shifts_[run];
     }
   }
 
   static FS_DEVICE void load_relative(Item (&items)[kItems], const Buffer& buffer,
-                                      const u32 (&places)[kItems]) {
+                                      const u32 (&sources)[kItems]) {
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
-      items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[places[i]];
-      items[i].index = buffer.distances[places[i]];
+      items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[sources[i]];
+      items[i].index = buffer.distances[sources[i]];
       if constexpr (Item::kHasValue) {
-        items[i].value = static_cast<const typename Item::Value*>(buffer.others)[places[i]];
+        items[i].value = static_cast<const typename Item::Value*>(buffer.others)[sources[i]];
       }
     }
   }

@@ -90,7 +90,7 @@ struct alignas(16) Task {
   u32 skipped;
 };
 
-// A sample takes one entry from each stratum, at a scrambled place. With an even stride, ordered
+// A sample takes one entry from each stratum, at a scrambled position. With an even stride, ordered
 // or periodic keys would leave it gaps.
 struct Strata {
   Divisor size;

@@ -5,7 +5,7 @@
 
 namespace fastsort::buckets {
 
-// The padding spreads the lanes' shares of a long run over the banks.
+// The padding spreads the lanes' parts of a long run over the banks.
 FS_HOST_DEVICE u32 padded(u32 slot) { return slot + slot / kWarpSize; }
 
 // The first level's entries, field by field, as it writes them.
@@ -56,7 +56,7 @@ class PartitionBlock {
   using Shared = PartitionShared<Item, kFirstLevel>;
   static constexpr int kItems = Shared::kItems;
   static constexpr u32 kTileKeys = kTileThreads * kItems;
-  using Share = Stripe<kItems>;
+  using OwnStripe = Stripe<kItems>;
 
  public:
   FS_DEVICE PartitionBlock(const Job& job, const Shared& shared)
@@ -86,13 +86,13 @@ class PartitionBlock {
   // These are worked out afresh after each barrier, which leaves the registers to the keys.
   FS_DEVICE u32 tile() const { return block_index() - segment_.first_tile; }
   FS_DEVICE u32 base() const { return segment_.begin / kWarpSize * kWarpSize + tile() * kTileKeys; }
-  FS_DEVICE u32 begin() const { return greater(base(), segment_.begin); }
-  FS_DEVICE u32 end() const { return lesser(base() + kTileKeys, segment_.end); }
+  FS_DEVICE u32 begin() const { return max(base(), segment_.begin); }
+  FS_DEVICE u32 end() const { return min(base() + kTileKeys, segment_.end); }
   FS_DEVICE u32 keys() const { return end() - begin(); }
-  FS_DEVICE Share share() const { return Share(keys()); }
+  FS_DEVICE OwnStripe own_stripe() const { return OwnStripe(keys()); }
 
   FS_DEVICE void read_input() {
-    const Share stripe = share();
+    const OwnStripe stripe = own_stripe();
     const i64 step = job_.rows.source.step;
     const i64 row = row_offset(job_.rows.source, segment_.number);
     Word keys[kItems];
@@ -149,7 +149,7 @@ class PartitionBlock {
 
   // Items past the end get one more bucket.
   FS_DEVICE void count_buckets() {
-    const Share stripe = share();
+    const OwnStripe stripe = own_stripe();
     if (stripe.warp_keys > 0) {
       const u32 first = begin() + stripe.first;
       shared_.splitters.classify(items_, slots_, segment_, [&](int i) {
@@ -177,7 +177,7 @@ class PartitionBlock {
   FS_DEVICE void write_offsets() const {
     const u32 bits = lane_bits();
     const u32 first_bin = thread_index() * Bins::kPerThread + (1u << bits) - 1;
-    const u32 end = lesser((first_bin + Bins::kPerThread) >> bits, segment_.buckets + 1);
+    const u32 end = min((first_bin + Bins::kPerThread) >> bits, segment_.buckets + 1);
     FS_NO_UNROLL
     for (u32 bucket = first_bin >> bits; bucket < end; ++bucket) {
       level_.offsets[segment_.offsets + bucket * segment_.tiles + tile()] =
@@ -186,7 +186,7 @@ class PartitionBlock {
   }
 
   FS_DEVICE void stage() {
-    const Share stripe = share();
+    const OwnStripe stripe = own_stripe();
     stripe.for_all([&](int i) { slots_[i] = shared_.bins.take_slot(slots_[i]); });
     sync_block();
     const u32 first = begin() + stripe.first;

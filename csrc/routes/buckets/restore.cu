@@ -29,7 +29,7 @@ struct RestoreShared {
 
 template <class Word>
 class RestoreBlock {
-  using Share = Stripe<kRestoreItems>;
+  using OwnStripe = Stripe<kRestoreItems>;
   using Keys = Word[kRestoreItems];
 
  public:
@@ -43,8 +43,8 @@ class RestoreBlock {
 
   FS_DEVICE void count() const {
     TieCounts own{};
-    for_each_tile([&](const Keys& keys, Share share) {
-      share.for_each([&](int i) {
+    for_each_tile([&](const Keys& keys, OwnStripe stripe) {
+      stripe.for_each([&](int i) {
         FS_UNROLL
         for (int kind = 0; kind < 2; ++kind) {
           own.before[kind] += order_.of_float(keys[i]) < tied_[kind];
@@ -67,7 +67,7 @@ class RestoreBlock {
     }
     TieCounts next = sum(own);
     Word* sorted = static_cast<Word*>(job_.sorted_keys) + row_.sink;
-    for_each_tile([&](const Keys& keys, Share share) {
+    for_each_tile([&](const Keys& keys, OwnStripe stripe) {
       sync_block();
       FS_UNROLL
       for (int kind = 0; kind < 2; ++kind) {
@@ -75,18 +75,18 @@ class RestoreBlock {
         u32 in_warp = 0;
         FS_UNROLL
         for (int i = 0; i < kRestoreItems; ++i) {
-          lanes[i] = ballot(share.holds(i) && order_.of_float(keys[i]) == tied_[kind]);
+          lanes[i] = ballot(stripe.holds(i) && order_.of_float(keys[i]) == tied_[kind]);
           in_warp += count_ones(lanes[i]);
         }
-        const u32 warp = share_among_warps(in_warp, partials_ + kind * kWarpSize, block_warps());
-        u32 place = next.before[kind] + warp_sum(lane_index() < warp_index() ? warp : 0);
+        const u32 warp = exchange_among_warps(in_warp, partials_ + kind * kWarpSize, block_warps());
+        u32 target = next.before[kind] + warp_sum(lane_index() < warp_index() ? warp : 0);
         next.before[kind] += warp_sum(warp);
         if (!in_warp) continue;
         FS_UNROLL
         for (int i = 0; i < kRestoreItems; ++i) {
           if (lanes[i] >> lane_index() & 1)
-            sorted[place + count_ones(lanes[i] & lower_lanes())] = keys[i];
-          place += count_ones(lanes[i]);
+            sorted[target + count_ones(lanes[i] & lower_lanes())] = keys[i];
+          target += count_ones(lanes[i]);
         }
       }
     });
@@ -95,13 +95,13 @@ class RestoreBlock {
  private:
   template <class Visit>
   FS_DEVICE void for_each_tile(Visit visit) const {
-    const u32 end = lesser((part_ + 1) * job_.part_keys, u32(row_.length));
+    const u32 end = min((part_ + 1) * job_.part_keys, u32(row_.length));
     for (u32 begin = part_ * job_.part_keys; begin < end; begin += kRestoreTile) {
-      const Share share(lesser(end - begin, kRestoreTile));
+      const OwnStripe stripe(min(end - begin, kRestoreTile));
       const i64 step = job_.rows.source.step;
       Keys keys;
-      load_stripe<Word>(keys, job_.keys, row_.source + begin * step, step, share);
-      visit(keys, share);
+      load_stripe<Word>(keys, job_.keys, row_.source + begin * step, step, stripe);
+      visit(keys, stripe);
     }
   }
 
@@ -137,7 +137,7 @@ restore_ties_kernel(FS_PARAMETER RestoreJob job) {
 void enqueue_restore(Queue& queue, const Job& job, TieCounts* counts) {
   const u32 rows = u32(job.rows.count);
   const u32 tiles = divide_up(u32(job.rows.length), kRestoreTile);
-  const u32 parts = lesser(divide_up(job.plan.streaming_blocks, rows), tiles);
+  const u32 parts = min(divide_up(job.plan.streaming_blocks, rows), tiles);
   const RestoreJob restore{
       job.state,     job.key, job.rows, job.source.keys,
       job.sink.keys, counts,  parts,    divide_up(tiles, parts) * kRestoreTile};

@@ -104,9 +104,9 @@ void Route::take_buffers(Workspace& workspace) {
   Workspace unwritten(levels_.back().output.keys);
   for (size_t number = 1; number < count; ++number) {
     const size_t samples = keys / levels_[number].plan.sample_stride + 1;
-    Workspace& place = count == 2 ? unwritten : workspace;
+    Workspace& memory = count == 2 ? unwritten : workspace;
     levels_[number].sample = {
-        place.take<u64>(samples), place.take<u32>(job_.key.bytes == 8 ? samples : 0), {}};
+        memory.take<u64>(samples), memory.take<u32>(job_.key.bytes == 8 ? samples : 0), {}};
   }
 }
 

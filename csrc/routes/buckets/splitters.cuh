@@ -39,7 +39,7 @@ class Splitters {
     const u32 searched = segment.first_step ? segment.buckets + segment.first_step : 0;
     FS_NO_UNROLL
     for (u32 i = thread; i < searched; i += kTileThreads) {
-      const u32 splitter = segment.first_splitter + lesser(i, segment.buckets - 1);
+      const u32 splitter = segment.first_splitter + min(i, segment.buckets - 1);
       const u32 tie = level.splitter_ties[splitter];
       keys_[i] = static_cast<const Word*>(level.splitter_keys)[splitter];
       ties_[i] = tie;

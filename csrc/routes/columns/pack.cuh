@@ -21,7 +21,7 @@ struct ColumnsJob {
   FS_DEVICE void visit_tiles(Visit visit) const {
     for (i64 begin = i64(block_index()) * kPackTile; begin < length;
          begin += i64(grid_blocks()) * kPackTile) {
-      visit(begin, Stripe<kPackItems>(u32(lesser(length - begin, i64(kPackTile)))));
+      visit(begin, Stripe<kPackItems>(u32(min(length - begin, i64(kPackTile)))));
     }
   }
   FS_DEVICE u64* ranges() const { return as<u64>(arrays.ranges); }
@@ -64,8 +64,8 @@ measure_columns_kernel(FS_PARAMETER Job job) {
       const u64 high = warp_max(range.high);
       const u64 low = ~warp_max(~range.low);
       if (int(lane_index()) != column) continue;
-      own.high = greater(own.high, high);
-      own.low = lesser(own.low, low);
+      own.high = max(own.high, high);
+      own.low = min(own.low, low);
     }
   });
   if (int(lane_index()) < job.count) {
@@ -103,7 +103,7 @@ pack_columns_kernel(FS_PARAMETER Job job) {
     u64 words[kPackItems]{};
     int shift = -64 * job.word;
     for (int column = 0; column < job.count && shift < 64; shift += bits_of(column++)) {
-      if (shift + bits_of(column) <= greater(shift, 0)) continue;
+      if (shift + bits_of(column) <= max(shift, 0)) continue;
       u64 keys[kPackItems];
       load_ordered(keys, job.columns[column], stripe, [&](int i) { return positions[i]; });
       FS_UNROLL

@@ -40,10 +40,8 @@ void pack_columns(Queue& queue, const std::vector<Column>& columns, i64 length, 
 void gather(Queue& queue, const std::vector<GatherArray>& arrays, Address order, int index_bytes,
             i64 rows, u32 blocks) {
   for (size_t first = 0; first < arrays.size(); first += GatherJob::kMaxArrays) {
-    GatherJob job{{},
-                  int(lesser<size_t>(arrays.size() - first, GatherJob::kMaxArrays)),
-                  as<void>(order),
-                  rows};
+    GatherJob job{
+        {}, int(min<size_t>(arrays.size() - first, GatherJob::kMaxArrays)), as<void>(order), rows};
     std::copy_n(arrays.begin() + first, job.count, job.arrays);
     with_word_type(index_bytes, [&](auto index) {
       enqueue<gather_kernel<decltype(index)>>(queue, "gather", {blocks, kGatherThreads, 0},

@@ -22,7 +22,7 @@ class HistogramBlock {
   using Word = WordFor<Key>;
   static constexpr int kBytes = sizeof(Key);
   static constexpr int kItems = kHistogramItems<Key>;
-  using Share = Stripe<kItems>;
+  using OwnStripe = Stripe<kItems>;
 
  public:
   FS_DEVICE explicit HistogramBlock(const SweepJob& job)
@@ -32,7 +32,8 @@ class HistogramBlock {
     fill_in_block(shared_.counts, kBytes * kRadix, 0u);
     if (lane_index() == 0) shared_.surveys[warp_index()] = {};
     sync_block();
-    job_.tiling.visit_share([&](const Tile& tile) { visit(tile); }, [&](u32 row) { flush(row); });
+    job_.tiling.visit_own_tiles([&](const Tile& tile) { visit(tile); },
+                                [&](u32 row) { flush(row); });
     if (lane_index() == 0) shared_.surveys[warp_index()].steps = steps_;
     sync_block();
     if (warp_index() > 0) return;
@@ -42,12 +43,12 @@ class HistogramBlock {
 
  private:
   FS_DEVICE void visit(const Tile& tile) {
-    for (u32 warp = warp_index(); warp * Share::kWarpKeys < tile.keys; warp += block_warps()) {
-      visit(tile, Share(tile.keys, warp));
+    for (u32 warp = warp_index(); warp * OwnStripe::kWarpKeys < tile.keys; warp += block_warps()) {
+      visit(tile, OwnStripe(tile.keys, warp));
     }
   }
 
-  FS_DEVICE void visit(const Tile& tile, Share stripe) {
+  FS_DEVICE void visit(const Tile& tile, OwnStripe stripe) {
     Word keys[kItems];
     load_stripe<Key>(keys, job_.source.keys, job_.tiling.source_offset(tile), step(), stripe);
     order_.apply(keys);
@@ -64,7 +65,7 @@ class HistogramBlock {
   FS_DEVICE i64 step() const { return job_.tiling.equal.source.step; }
 
   // Returns the bits that vary within the warp.
-  FS_DEVICE Word survey_bits(const Word (&keys)[kItems], Share stripe, Word first) {
+  FS_DEVICE Word survey_bits(const Word (&keys)[kItems], OwnStripe stripe, Word first) {
     const Word folded_first = fold(first, kBytes);
     Word differences = 0;
     Word folded_differences = 0;
@@ -80,7 +81,7 @@ class HistogramBlock {
     return differences;
   }
 
-  FS_DEVICE void count(const Word (&keys)[kItems], Share stripe, Word first, Word differences) {
+  FS_DEVICE void count(const Word (&keys)[kItems], OwnStripe stripe, Word first, Word differences) {
     FS_UNROLL
     for (int place = 0; place < kBytes; ++place) {
       u32* counts = shared_.counts + place * kRadix;
@@ -95,7 +96,7 @@ class HistogramBlock {
 
   FS_DEVICE bool may_be_ordered() const { return steps_ != (Survey::kFalls | Survey::kHolds); }
 
-  FS_DEVICE void survey_steps(const Word (&keys)[kItems], Share stripe, const Tile& tile) {
+  FS_DEVICE void survey_steps(const Word (&keys)[kItems], OwnStripe stripe, const Tile& tile) {
     const u32 lane = lane_index();
     u32 steps = 0;
     FS_UNROLL

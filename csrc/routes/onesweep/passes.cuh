@@ -22,9 +22,7 @@ struct Pass {
 };
 
 // Keys that are in order take one pass, which copies them.
-FS_DEVICE u32 pass_count(const Schedule& schedule) {
-  return greater(count_ones(schedule.digits), 1);
-}
+FS_DEVICE u32 pass_count(const Schedule& schedule) { return max(count_ones(schedule.digits), 1); }
 
 FS_DEVICE Pass describe_pass(const SweepJob& job, const Schedule& schedule, u32 number) {
   const u32 later = pass_count(schedule) - 1 - number;
@@ -61,7 +59,7 @@ struct SweepShared {
 
   Work* work;
   u64* partials;
-  i64* offsets;  // For each digit: from a slot of the sorted tile to its place in the sink.
+  i64* offsets;  // For each digit: from a slot of the sorted tile to its offset in the sink.
   TileRanker ranker;
   RecordArray<Key, Payload> records;
 
@@ -79,7 +77,7 @@ class SweepBlock {
   using Word = WordFor<Key>;
   using Shared = SweepShared<Key, Payload>;
   static constexpr int kItems = Shared::kItems;
-  using Share = Stripe<kItems>;
+  using OwnStripe = Stripe<kItems>;
 
  public:
   FS_DEVICE explicit SweepBlock(const SweepJob& job)
@@ -125,7 +123,7 @@ class SweepBlock {
     sync_block();
     if (is_scheduler()) {
       u32* finished = &job_.state->finished_tiles;
-      const u32 number = work_.pass_number = work_.next_ticket / greater(work_.tiles, 1u);
+      const u32 number = work_.pass_number = work_.next_ticket / max(work_.tiles, 1u);
       if (work_.unreported_tiles) {
         fence_device();
         atomic_add(finished, work_.unreported_tiles);
@@ -157,7 +155,7 @@ class SweepBlock {
   }
 
   FS_DEVICE void load(const Tile& tile) {
-    const Share stripe(tile.keys);
+    const OwnStripe stripe(tile.keys);
     const Records& source = pass_.source;
     const i64 dense = tile.row.sink + tile.begin;
     if constexpr (kPacks<Key, Payload>) {
@@ -196,22 +194,22 @@ class SweepBlock {
     } else {
       u32 digits[kItems];
       find_digits(digits, [&](int i) { return keys_[i]; });
-      shared_.ranker.count(digits, Share(tile.keys));
+      shared_.ranker.count(digits, OwnStripe(tile.keys));
       const DigitRun run = shared_.ranker.scan();
       publish_counts(tile, run);
       sync_block();
-      shared_.ranker.rank(digits, Share(tile.keys), [&](int i, u32 slot) {
+      shared_.ranker.rank(digits, OwnStripe(tile.keys), [&](int i, u32 slot) {
         shared_.records.put(slot, {keys_[i], payloads_[i]});
       });
       if (thread_index() < kRadix && tile.number_in_row > 0) {
-        publish_prefix(tile, run, look_back(tile).wait_for_begin(tile.number_in_row));
+        publish_prefix(tile, run, look_back(tile).wait_for_exclusive_prefix(tile.number_in_row));
       }
     }
     sync_block();
   }
 
   FS_DEVICE void stage_unranked(const Tile& tile) const {
-    const Share stripe(tile.keys);
+    const OwnStripe stripe(tile.keys);
     const bool reversed = pass_.reversed;
     const u32 last = tile.keys - 1;
     stripe.for_each([&](int i) {
@@ -243,7 +241,7 @@ class SweepBlock {
   FS_DEVICE void publish_counts(const Tile& tile, DigitRun run) const {
     const bool owns_digit = thread_index() < kRadix;
     if (tile.number_in_row > 0) {
-      if (owns_digit) look_back(tile).publish_partial(run.keys());
+      if (owns_digit) look_back(tile).publish_aggregate(run.keys());
       return;
     }
     const i64 histogram = (i64(tile.row_number) * i64(sizeof(Key)) + pass_.digit_place) * kRadix;
@@ -255,12 +253,12 @@ class SweepBlock {
 
   FS_DEVICE void publish_prefix(const Tile& tile, DigitRun run, u64 begin) const {
     // Nobody reads the word of a row's last tile, whose count may include items past the end.
-    if (!tile.ends_row()) look_back(tile).publish_complete(begin + run.keys());
+    if (!tile.ends_row()) look_back(tile).publish_inclusive_prefix(begin + run.keys());
     shared_.offsets[thread_index()] = tile.row.sink + i64(begin) - run.begin();
   }
 
   FS_DEVICE void store(const Tile& tile) const {
-    const Share stripe(tile.keys);
+    const OwnStripe stripe(tile.keys);
     const Records sink = pass_.sink;
     const auto for_each_record = [&](auto write) {
       constexpr int kBatch = kItems / 2;
@@ -269,17 +267,17 @@ class SweepBlock {
       for (int first = 0; first * kWarpSize < stripe.warp_keys; first += kBatch) {
         Record<Word, Payload> records[kBatch];
         u32 digits[kBatch];
-        i64 places[kBatch];
+        i64 targets[kBatch];
         FS_UNROLL
         for (int i = 0; i < kBatch; ++i)
           records[i] = shared_.records.get(stripe.position(first + i));
         find_digits(digits, [&](int i) { return records[i].key; });
         FS_UNROLL
         for (int i = 0; i < kBatch; ++i)
-          places[i] = shared_.offsets[digits[i]] + stripe.position(first);
+          targets[i] = shared_.offsets[digits[i]] + stripe.position(first);
         FS_UNROLL
         for (int i = 0; i < kBatch; ++i) {
-          write(stripe.holds(first + i), places[i] + i * kWarpSize, records[i]);
+          write(stripe.holds(first + i), targets[i] + i * kWarpSize, records[i]);
         }
       }
     };

@@ -61,7 +61,7 @@ class RowBlock {
     for (int i = 0; i < kItems; ++i) items[i] = {keys_[i], stripe.position(i), {}};
     shared_.sorter.sort(items, *shared_.length);
     store();
-    if (*shared_.rereads) restore_shared_keys();
+    if (*shared_.rereads) restore_ambiguous_keys();
     sync_block();
   }
 
@@ -121,9 +121,9 @@ class RowBlock {
   }
 
   // Only ordered words are kept on chip, so a row with -0.0 or NaNs reads those a second time.
-  FS_DEVICE void restore_shared_keys() const {
+  FS_DEVICE void restore_ambiguous_keys() const {
     for_each_sorted([&](u32 at, Word key, u32 position) {
-      if (!order_.is_shared(key)) return;
+      if (!order_.is_ambiguous(key)) return;
       const i64 from = row_.source + position * job_.rows.source.step;
       store_integer(job_.sink.keys, job_.key.bytes, row_.sink + at,
                     load_integer<Word>(job_.source.keys, job_.key.bytes, from));

@@ -101,7 +101,7 @@ class NetworkBlock {
   FS_DEVICE void store(CellOf cell_of) const {
     const Layout& layout = job_.rows.sink;
     const Records& sink = job_.sink;
-    i64 places[kItems];
+    i64 targets[kItems];
     bool real[kItems];
     u32 slots[kItems];
     FS_UNROLL
@@ -109,14 +109,14 @@ class NetworkBlock {
       const RowTile::Cell cell = cell_of(i);
       const auto extent = shared_.extents[cell.row];
       real[i] = cell.column < extent.length;
-      places[i] = extent.offset + cell.column * layout.step;
+      targets[i] = extent.offset + cell.column * layout.step;
       slots[i] = u32(shared_.work[cell.index]) % RowTile::kSlots;  // Rows past the end hold keys.
     }
     const auto write = [&](void* array, auto type, auto value_of) {
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) {
         const auto value = decltype(type)(value_of(i));
-        if (real[i]) static_cast<decltype(type)*>(array)[places[i]] = value;
+        if (real[i]) static_cast<decltype(type)*>(array)[targets[i]] = value;
       }
     };
     if (sink.keys) {
@@ -127,7 +127,7 @@ class NetworkBlock {
     const auto column_of = [&](int i) { return slots[i] & (tile_.width() - 1); };
     if (job_.lists[0].spans) {  // Ragged rows count their indices from the start of the input.
       write(sink.payloads, i64{},
-            [&](int i) { return places[i] - cell_of(i).column + column_of(i); });
+            [&](int i) { return targets[i] - cell_of(i).column + column_of(i); });
     } else if (sink.payload_bytes == 8) {
       write(sink.payloads, i64{}, column_of);
     } else if (sink.payload_bytes == 4) {
@@ -153,7 +153,7 @@ network_rows_kernel(FS_PARAMETER NetworkJob job) {
     const i64 tiles = (count + tile.rows() - 1) >> (RowTile::kSlotBits - width_bits);
     for (; tile_number < tiles; tile_number += grid_blocks()) {
       const i64 first_row = tile_number * tile.rows();
-      const u32 row_count = u32(lesser(count - first_row, i64(tile.rows())));
+      const u32 row_count = u32(min(count - first_row, i64(tile.rows())));
       NetworkBlock<Word>(job, tile).sort_tile(rows, first_row, row_count);
     }
     tile_number -= tiles;

@@ -39,7 +39,7 @@ struct RowTile {
                     thread & (width() - 1), padded(thread) + item * padded(kThreads)};
       });
     }
-    const int bits = lesser(group_bits, kSlotBits - width_bits);
+    const int bits = min(group_bits, kSlotBits - width_bits);
     const u32 in_group = (1u << bits) - 1;
     body([&](int item) {
       const u32 visit = item * kThreads + thread;

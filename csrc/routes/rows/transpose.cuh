@@ -37,8 +37,8 @@ transpose_kernel(FS_PARAMETER TransposeJob job) {
   const u32 bands = u32(divide_up(job.rows.count, i64(tile.rows())));
   const i64 first_row = i64(block_index() % bands) * tile.rows();
   const i64 first_column = i64(block_index() / bands) * tile.width();
-  const u32 rows = u32(lesser(job.rows.count - first_row, i64(tile.rows())));
-  const u32 columns = u32(lesser(job.rows.length - first_column, i64(tile.width())));
+  const u32 rows = u32(min(job.rows.count - first_row, i64(tile.rows())));
+  const u32 columns = u32(min(job.rows.length - first_column, i64(tile.width())));
   for (u32 row = thread_index(); row < rows; row += RowTile::kThreads) {
     const Row found = job.rows.at(first_row + row);
     shared.source_offsets[row] = found.source + first_column * job.rows.source.step;

@@ -23,7 +23,7 @@ BinJob bin_job(const SortJob& sort) {
 }
 
 u64 most_longer_than(const BinJob& job, i64 length) {
-  return lesser(job.segments, job.keys / (length + 1));
+  return min(job.segments, job.keys / (length + 1));
 }
 
 // `sizes` has a word for each list, and then one for the long spans.

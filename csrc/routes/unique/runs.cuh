@@ -20,7 +20,7 @@ struct RunSummary {
 
   FS_DEVICE void include(RunSummary other) {
     runs += other.runs;
-    last_start = greater(last_start, other.last_start);
+    last_start = max(last_start, other.last_start);
   }
 };
 
@@ -57,10 +57,10 @@ struct RunShared {
 template <class Visit>
 FS_DEVICE void visit_stretch(i64 length, Visit visit) {
   const i64 batches = divide_up(length, i64(RunJob::kBatch));
-  const i64 share = divide_up(batches, grid_threads() / kWarpSize) * RunJob::kBatch;
-  const i64 first = grid_thread_index() / kWarpSize * share;
-  for (i64 begin = first; begin < lesser(first + share, length); begin += RunJob::kBatch) {
-    visit(begin, RunJob::Batch(u32(lesser(length - begin, i64(RunJob::kBatch))), 0));
+  const i64 stretch = divide_up(batches, grid_threads() / kWarpSize) * RunJob::kBatch;
+  const i64 first = grid_thread_index() / kWarpSize * stretch;
+  for (i64 begin = first; begin < min(first + stretch, length); begin += RunJob::kBatch) {
+    visit(begin, RunJob::Batch(u32(min(length - begin, i64(RunJob::kBatch))), 0));
   }
 }
 
@@ -212,7 +212,7 @@ class RunWriter {
 
   // The entries of the outputs that are left for this batch; -1 if earlier ones had too few.
   FS_DEVICE int room() const {
-    return int(greater(lesser(arrays_.size - i64(before_.runs), i64(RunJob::kBatch)), i64(-1)));
+    return int(max(min(arrays_.size - i64(before_.runs), i64(RunJob::kBatch)), i64(-1)));
   }
 
   template <class Stored, class Value>

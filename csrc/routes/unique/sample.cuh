@@ -23,13 +23,13 @@ struct Sample {
   SamplePlan plan;
   void* words;  // Ordered words, in the order of the input.
 
-  struct Place {
+  struct Location {
     i64 row;
     i64 column;
   };
 
-  // One key from each stratum, at a scrambled place, so that periodic input does not alias.
-  FS_DEVICE Place place_of(u32 number) const {
+  // One key from each stratum, at a scrambled position, so that periodic input does not alias.
+  FS_DEVICE Location locate(u32 number) const {
     const u64 stratum = u64(rows.count * rows.length_now()) / plan.size;
     const i64 position = i64(number * stratum + multiply_high(scramble(number), stratum));
     const i64 row = rows.count == 1 ? 0 : position / rows.length;
@@ -44,9 +44,9 @@ struct Sample {
   // Calls body(number, word) once in the block for each.
   template <class Word, class Body>
   FS_DEVICE void for_each(Body body) const {
-    using Share = Stripe<2>;
-    for (u32 warp = warp_index(); warp * Share::kWarpKeys < plan.size; warp += block_warps()) {
-      const Share stripe(plan.size, warp);
+    using OwnStripe = Stripe<2>;
+    for (u32 warp = warp_index(); warp * OwnStripe::kWarpKeys < plan.size; warp += block_warps()) {
+      const OwnStripe stripe(plan.size, warp);
       Word loaded[2];
       load_stripe<Word>(loaded, words, 0, 1, stripe);
       stripe.for_each([&](int i) { body(stripe.position(i), loaded[i]); });

@@ -23,7 +23,7 @@ scatter_kernel(FS_PARAMETER ScatterJob job) {
   const i64 length = shortened(job.length, job.gate.length);
   for (i64 begin = i64(block_index()) * kScatterTile; begin < length;
        begin += i64(grid_blocks()) * kScatterTile) {
-    const Stripe<kScatterItems> stripe(u32(lesser(length - begin, i64(kScatterTile))));
+    const Stripe<kScatterItems> stripe(u32(min(length - begin, i64(kScatterTile))));
     u32 positions[kScatterItems];
     u32 values[kScatterItems];
     load_stripe<u32>(positions, job.positions, begin, 1, stripe);

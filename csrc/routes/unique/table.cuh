@@ -46,7 +46,7 @@ struct Tally {
     const Word first =
         order.of(load_integer<Word>(as<const void>(column.keys), column.key.bytes, 0));
     const Word greatest = order.sign + (order.sign - 1);
-    return lesser(first - lesser(first, Word(entries / 2)), greatest - Word(entries - 1));
+    return min(first - min(first, Word(entries / 2)), greatest - Word(entries - 1));
   }
 
   // Loads a tile of keys as their entries, which may lie past the table.

@@ -34,14 +34,14 @@ class TallyBlock {
   FS_DEVICE void run() const {
     if (thread_index() == 0) *shared_.lowest = tally_.lowest<Word>();
     const i64 tiles = divide_up(tally_.length, i64(kTallyTile));
-    const i64 end = lesser(tiles * (block_index() + 1) / grid_blocks() * kTallyTile, tally_.length);
+    const i64 end = min(tiles * (block_index() + 1) / grid_blocks() * kTallyTile, tally_.length);
     for (i64 begin = tiles * block_index() / grid_blocks() * kTallyTile; begin < end;
          begin += kStretch) {
       fill_in_block(shared_.owners, TallyShared::kSlots, TallyShared::kFree);
       fill_in_block(shared_.counts, TallyShared::kSlots, 0u);
       fill_in_block(shared_.inverted_first_positions, TallyShared::kSlots, 0u);
       if (block_any(thread_index() == 0 && !tally_.holds())) return;
-      if (!count_stretch(begin, u32(lesser(end - begin, kStretch)))) {
+      if (!count_stretch(begin, u32(min(end - begin, kStretch)))) {
         if (thread_index() == 0) store_relaxed(tally_.overflowed, 1u);
         return;
       }
@@ -57,7 +57,7 @@ class TallyBlock {
   FS_DEVICE bool count_stretch(i64 begin, u32 keys) const {
     const Word lowest = Word(*shared_.lowest);
     for (u32 tile = 0; tile < keys; tile += kTallyTile) {
-      const Stripe<kTallyItems> stripe(lesser(keys - tile, kTallyTile));
+      const Stripe<kTallyItems> stripe(min(keys - tile, kTallyTile));
       Word entries[kTallyItems];
       tally_.load_entries(entries, begin + tile, stripe, lowest);
       bool outside = false;
@@ -155,7 +155,7 @@ look_up_kernel(FS_PARAMETER LookUpJob job) {
   const Word lowest = shuffle(lane_index() == 0 ? tally.lowest<Word>() : 0, 0);
   for (i64 begin = i64(block_index()) * kTallyTile; begin < tally.length;
        begin += i64(grid_blocks()) * kTallyTile) {
-    const Stripe<kTallyItems> stripe(u32(lesser(tally.length - begin, i64(kTallyTile))));
+    const Stripe<kTallyItems> stripe(u32(min(tally.length - begin, i64(kTallyTile))));
     Word entries[kTallyItems];
     tally.load_entries(entries, begin, stripe, lowest);
     stripe.for_each([&](int i) { entries[i] = Word(tally.counts[entries[i]]); });

@@ -16,7 +16,7 @@ struct ThinJob {
   static constexpr int kSlotBits = 12;
   static constexpr u32 kSlots = 1 << kSlotBits;
   static constexpr u32 kNoTag = 0xffff;
-  using Share = Stripe<kThinItems>;
+  using OwnStripe = Stripe<kThinItems>;
 
   Sample sample;
   u32 least_copies;
@@ -25,7 +25,7 @@ struct ThinJob {
   u16* slot_tags;
   u32* dropped;       // For each tag.
   u16* tags;          // For each input key.
-  u32* warp_offsets;  // For each warp's share of a tile: where its other keys went.
+  u32* warp_offsets;  // For each warp's stretch of a tile: where its other keys went.
   Word* thinned;
 
   static FS_DEVICE u32 slot_of(Word bits) {
@@ -35,19 +35,19 @@ struct ThinJob {
 
   FS_DEVICE Gate thinned_gate() const { return {&state->route, ThinState::kThinned}; }
 
-  // Calls visit(the tile's first position, this thread's share, its warp's number in all).
+  // Calls visit(the tile's first position, this thread's stripe, its warp's number in all).
   template <class Visit>
   FS_DEVICE void visit_tiles(Visit visit) const {
     const u32 length = u32(sample.rows.length);
     for (u32 begin = block_index() * kThinTile; begin < length;
          begin += grid_blocks() * kThinTile) {
-      visit(begin, Share(lesser(length - begin, kThinTile)),
-            begin / Share::kWarpKeys + warp_index());
+      visit(begin, OwnStripe(min(length - begin, kThinTile)),
+            begin / OwnStripe::kWarpKeys + warp_index());
     }
   }
 
-  // Each untagged key's place among those of its warp. Returns their number.
-  static FS_DEVICE u32 rank_untagged(const u32 (&tags)[kThinItems], Share stripe,
+  // Each untagged key's rank among those of its warp. Returns their number.
+  static FS_DEVICE u32 rank_untagged(const u32 (&tags)[kThinItems], OwnStripe stripe,
                                      u32 (&ranks)[kThinItems]) {
     u32 count = 0;
     FS_UNROLL
@@ -84,7 +84,7 @@ choose_frequent_kernel(FS_PARAMETER ThinJob<Word> job) {
   u32 copies = 0;
   for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
     keys += shared.frequent.hits(slot) > 0;
-    copies += greater(shared.frequent.hits(slot), 1u) - 1;
+    copies += max(shared.frequent.hits(slot), 1u) - 1;
   }
   u32 tag = block_exclusive_sum(keys, shared.partials);
   keys = block_sum(keys, shared.partials + kWarpSize);
@@ -148,7 +148,7 @@ thin_kernel(FS_PARAMETER ThinJob<Word> job) {
     });
     u32 ranks[kThinItems];
     const u32 kept = Job::rank_untagged(tags, stripe, ranks);
-    u32 offset = warp_sum(share_among_warps(kept, shared.partials, warp_index()));
+    u32 offset = warp_sum(exchange_among_warps(kept, shared.partials, warp_index()));
     if (thread_index() == kThinThreads - 1) {
       *shared.tile_offset = atomic_add(&job.state->length, offset + kept);
     }
