@@ -41,6 +41,11 @@ struct EqualRows {
   }
 };
 
+struct Span {
+  i64 begin;
+  i64 length;
+};
+
 // Spans that fit on chip, in no particular order. `size` starts at zero.
 struct SpanList {
   static constexpr int kLengthBits = 16;
@@ -49,11 +54,12 @@ struct SpanList {
   u64 capacity = 0;
 
   // Only offsets that fail their check can overfill a list, and they must not write past it.
-  FS_DEVICE void put(u64 slot, i64 begin, i64 length) const {
-    if (slot < capacity) spans[slot] = u64(begin) << kLengthBits | u64(length);
+  FS_DEVICE void put(u64 slot, Span span) const {
+    if (slot < capacity) spans[slot] = u64(span.begin) << kLengthBits | u64(span.length);
   }
-  FS_DEVICE void append(i64 begin, i64 length) const {
-    put(atomic_add(size, u64(1)), begin, length);
+  FS_DEVICE Span get(u64 slot) const {
+    const u64 packed = spans[slot];
+    return {i64(packed >> kLengthBits), i64(packed & ((1 << kLengthBits) - 1))};
   }
 };
 
@@ -67,9 +73,8 @@ struct Rows {
   }
   FS_DEVICE Row at(i64 row) const {
     if (!list.spans) return equal.at(row);
-    const u64 span = list.spans[row];
-    return equal.span(i64(span >> SpanList::kLengthBits),
-                      i64(span & ((1 << SpanList::kLengthBits) - 1)));
+    const Span span = list.get(row);
+    return equal.span(span.begin, span.length);
   }
 };
 
@@ -85,13 +90,20 @@ struct LongSpanList {
   u64* spans_and_tiles = nullptr;
   u32 capacity = 0;
 
-  // Returns false if the list is full.
-  FS_DEVICE bool append(i64 begin, i64 length, u32 tile_keys) const {
-    const u64 tiles = u64(divide_up(length, i64(tile_keys)));
-    const u64 before = atomic_add(spans_and_tiles, u64(1) << 32 | tiles);
-    if (before >> 32 >= capacity) return false;
-    spans[before >> 32] = {begin, length, u32(before)};
-    return true;
+  struct Totals {
+    u32 spans;
+    u32 tiles;
+
+    FS_DEVICE u64 packed() const { return u64(spans) << 32 | tiles; }
+    static FS_DEVICE Totals unpacked(u64 word) { return {u32(word >> 32), u32(word)}; }
+  };
+
+  FS_DEVICE Totals totals() const { return Totals::unpacked(load_relaxed(spans_and_tiles)); }
+
+  FS_DEVICE void append(Span span, u32 tile_keys) const {
+    const Totals own{1, u32(divide_up(span.length, i64(tile_keys)))};
+    const Totals before = Totals::unpacked(atomic_add(spans_and_tiles, own.packed()));
+    if (before.spans < capacity) spans[before.spans] = {span.begin, span.length, before.tiles};
   }
 };
 
@@ -120,7 +132,7 @@ struct Tiling {
         tiles_per_row(u32(divide_up(rows.length, i64(keys)))) {}
 
   FS_DEVICE u32 count() const {
-    if (list.spans) return u32(load_relaxed(list.spans_and_tiles));
+    if (list.spans) return list.totals().tiles;
     if (equal.shortened_length) return divide_up(u32(equal.length_now()), tile_keys);
     return u32(equal.count) * tiles_per_row;
   }
@@ -163,7 +175,7 @@ struct Tiling {
  private:
   FS_DEVICE u32 span_holding(u32 tile) const {
     u32 low = 0;
-    u32 high = u32(load_relaxed(list.spans_and_tiles) >> 32);
+    u32 high = list.totals().spans;
     while (high - low > 1) {
       const u32 middle = (low + high) / 2;
       if (list.spans[middle].first_tile <= tile) {

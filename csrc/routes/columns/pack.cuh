@@ -33,6 +33,11 @@ struct RangesShared {
   template <class Arena>
   FS_HOST_DEVICE explicit RangesShared(Arena& arena)
       : ranges(arena.template take<u64>(2 * kMaxColumns)) {}
+
+  FS_DEVICE u64& high(int column) const { return ranges[2 * column]; }
+  FS_DEVICE u64& inverted_low(int column) const { return ranges[2 * column + 1]; }
+  FS_DEVICE u64 low(int column) const { return ~inverted_low(column); }
+  FS_DEVICE int bits(int column) const { return bit_length(high(column) - low(column)); }
 };
 
 template <int N, class PositionOf>
@@ -46,14 +51,10 @@ FS_DEVICE void load_ordered(u64 (&keys)[N], const Column& column, Stripe<N> stri
   KeyOrder<u64>(column.key, column.key.bytes).apply(keys);
 }
 
-template <class Job>
-FS_KERNEL(kPackThreads, kPackBlocks)
-measure_columns_kernel(FS_PARAMETER Job job) {
-  u64* ranges = carve_shared<RangesShared>().ranges;
-  fill_in_block(ranges, 2 * kMaxColumns, u64(0));
-  sync_block();
+// Each lane gets the range of the column with its number.
+FS_DEVICE Range<u64> measure_in_warp(const ColumnsJob& job) {
   static_assert(kMaxColumns <= kWarpSize);
-  Range<u64> own;  // Of the column with this lane's number.
+  Range<u64> own;
   job.visit_tiles([&](i64 begin, auto stripe) {
     for (int column = 0; column < job.count; ++column) {
       u64 keys[kPackItems];
@@ -68,47 +69,47 @@ measure_columns_kernel(FS_PARAMETER Job job) {
       own.low = min(own.low, low);
     }
   });
-  if (int(lane_index()) < job.count) {
-    atomic_max(ranges + 2 * lane_index(), own.high);
-    atomic_max(ranges + 2 * lane_index() + 1, ~own.low);
-  }
-  sync_block();
-  if (int(thread_index()) < 2 * job.count) {
-    atomic_max(job.ranges() + thread_index(), ranges[thread_index()]);
-  }
+  return own;
 }
 
 template <class Job>
 FS_KERNEL(kPackThreads, kPackBlocks)
-pack_columns_kernel(FS_PARAMETER Job job) {
-  u64* ranges = carve_shared<RangesShared>().ranges;
-  if (int(thread_index()) < 2 * job.count) {
-    ranges[thread_index()] = load_relaxed(job.ranges() + thread_index());
+measure_columns_kernel(FS_PARAMETER Job job) {
+  const auto shared = carve_shared<RangesShared>();
+  fill_in_block(shared.ranges, 2 * kMaxColumns, u64(0));
+  sync_block();
+  const Range<u64> own = measure_in_warp(job);
+  if (int(lane_index()) < job.count) {
+    atomic_max(&shared.high(lane_index()), own.high);
+    atomic_max(&shared.inverted_low(lane_index()), ~own.low);
   }
   sync_block();
-  const auto low_of = [&](int column) { return ~ranges[2 * column + 1]; };
-  const auto bits_of = [&](int column) { return bit_length(ranges[2 * column] - low_of(column)); };
+  if (int(thread_index()) < 2 * job.count) {
+    atomic_max(job.ranges() + thread_index(), shared.ranges[thread_index()]);
+  }
+}
 
+FS_DEVICE bool word_is_needed(const ColumnsJob& job, const RangesShared& shared) {
   int all_bits = 0;
-  for (int column = 0; column < job.count; ++column) all_bits += bits_of(column);
-  const bool needed = job.word == 0 || 64 * job.word < all_bits;
-  const PackArrays& arrays = job.arrays;
-  if (arrays.needed && grid_thread_index() == 0) *as<u32>(arrays.needed) = needed;
-  if (!needed) return;
+  for (int column = 0; column < job.count; ++column) all_bits += shared.bits(column);
+  return job.word == 0 || 64 * job.word < all_bits;
+}
 
+FS_DEVICE void pack_tiles(const ColumnsJob& job, const RangesShared& shared) {
+  const PackArrays& arrays = job.arrays;
   job.visit_tiles([&](i64 begin, auto stripe) {
     i64 positions[kPackItems];
     load_positions(positions, as<void>(arrays.order), sizeof(i64), begin, stripe);
 
     u64 words[kPackItems]{};
     int shift = -64 * job.word;
-    for (int column = 0; column < job.count && shift < 64; shift += bits_of(column++)) {
-      if (shift + bits_of(column) <= max(shift, 0)) continue;
+    for (int column = 0; column < job.count && shift < 64; shift += shared.bits(column++)) {
+      if (shift + shared.bits(column) <= max(shift, 0)) continue;
       u64 keys[kPackItems];
       load_ordered(keys, job.columns[column], stripe, [&](int i) { return positions[i]; });
       FS_UNROLL
       for (int i = 0; i < kPackItems; ++i) {
-        const u64 field = keys[i] - low_of(column);
+        const u64 field = keys[i] - shared.low(column);
         words[i] |= shift < 0 ? field >> -shift : field << shift;
       }
     }
@@ -120,6 +121,19 @@ pack_columns_kernel(FS_PARAMETER Job job) {
       }
     });
   });
+}
+
+template <class Job>
+FS_KERNEL(kPackThreads, kPackBlocks)
+pack_columns_kernel(FS_PARAMETER Job job) {
+  const auto shared = carve_shared<RangesShared>();
+  if (int(thread_index()) < 2 * job.count) {
+    shared.ranges[thread_index()] = load_relaxed(job.ranges() + thread_index());
+  }
+  sync_block();
+  const bool needed = word_is_needed(job, shared);
+  if (job.arrays.needed && grid_thread_index() == 0) *as<u32>(job.arrays.needed) = needed;
+  if (needed) pack_tiles(job, shared);
 }
 
 }  // namespace fastsort

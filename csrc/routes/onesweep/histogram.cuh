@@ -29,11 +29,20 @@ class HistogramBlock {
       : job_(job), order_(job.key, kBytes), shared_(carve_shared<HistogramShared<Key>>()) {}
 
   FS_DEVICE void run() {
+    clear();
+    job_.tiling.visit_own_tiles([&](const Tile& tile) { visit(tile); },
+                                [&](u32 row) { flush(row); });
+    publish_survey();
+  }
+
+ private:
+  FS_DEVICE void clear() const {
     fill_in_block(shared_.counts, kBytes * kRadix, 0u);
     if (lane_index() == 0) shared_.surveys[warp_index()] = {};
     sync_block();
-    job_.tiling.visit_own_tiles([&](const Tile& tile) { visit(tile); },
-                                [&](u32 row) { flush(row); });
+  }
+
+  FS_DEVICE void publish_survey() const {
     if (lane_index() == 0) shared_.surveys[warp_index()].steps = steps_;
     sync_block();
     if (warp_index() > 0) return;
@@ -41,7 +50,6 @@ class HistogramBlock {
     survey.merge_warp_into(&job_.state->survey);
   }
 
- private:
   FS_DEVICE void visit(const Tile& tile) {
     for (u32 warp = warp_index(); warp * OwnStripe::kWarpKeys < tile.keys; warp += block_warps()) {
       visit(tile, OwnStripe(tile.keys, warp));

@@ -193,19 +193,31 @@ class SweepBlock {
       stage_unranked(tile);
     } else {
       u32 digits[kItems];
-      find_digits(digits, [&](int i) { return keys_[i]; });
-      shared_.ranker.count(digits, OwnStripe(tile.keys));
-      const DigitRun run = shared_.ranker.scan();
+      const DigitRun run = count_digits(tile, digits);
       publish_counts(tile, run);
       sync_block();
-      shared_.ranker.rank(digits, OwnStripe(tile.keys), [&](int i, u32 slot) {
-        shared_.records.put(slot, {keys_[i], payloads_[i]});
-      });
-      if (thread_index() < kRadix && tile.number_in_row > 0) {
-        publish_prefix(tile, run, look_back(tile).wait_for_exclusive_prefix(tile.number_in_row));
-      }
+      rank_into_shared(tile, digits);
+      look_back_for_offsets(tile, run);
     }
     sync_block();
+  }
+
+  FS_DEVICE DigitRun count_digits(const Tile& tile, u32 (&digits)[kItems]) const {
+    find_digits(digits, [&](int i) { return keys_[i]; });
+    shared_.ranker.count(digits, OwnStripe(tile.keys));
+    return shared_.ranker.scan();
+  }
+
+  FS_DEVICE void rank_into_shared(const Tile& tile, const u32 (&digits)[kItems]) const {
+    shared_.ranker.rank(digits, OwnStripe(tile.keys), [&](int i, u32 slot) {
+      shared_.records.put(slot, {keys_[i], payloads_[i]});
+    });
+  }
+
+  FS_DEVICE void look_back_for_offsets(const Tile& tile, DigitRun run) const {
+    if (thread_index() < kRadix && tile.number_in_row > 0) {
+      set_digit_begin(tile, run, look_back(tile).wait_for_exclusive_prefix(tile.number_in_row));
+    }
   }
 
   FS_DEVICE void stage_unranked(const Tile& tile) const {
@@ -248,10 +260,10 @@ class SweepBlock {
     const u32 digit = thread_index() ^ u8(pass_.flip >> kDigitBits * pass_.digit_place);
     const u64 keys = owns_digit ? job_.histograms.get(histogram + digit) : 0;
     const u64 begin = block_exclusive_sum(keys, shared_.partials);
-    if (owns_digit) publish_prefix(tile, run, begin);
+    if (owns_digit) set_digit_begin(tile, run, begin);
   }
 
-  FS_DEVICE void publish_prefix(const Tile& tile, DigitRun run, u64 begin) const {
+  FS_DEVICE void set_digit_begin(const Tile& tile, DigitRun run, u64 begin) const {
     // Nobody reads the word of a row's last tile, whose count may include items past the end.
     if (!tile.ends_row()) look_back(tile).publish_inclusive_prefix(begin + run.keys());
     shared_.offsets[thread_index()] = tile.row.sink + i64(begin) - run.begin();

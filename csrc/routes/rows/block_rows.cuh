@@ -39,33 +39,25 @@ class RowBlock {
         row_(*shared_.row) {}
 
   FS_DEVICE void sort(Rows rows, i64 number) {
-    if (thread_index() == 0) {
-      row_ = rows.at(number);
-      *shared_.length = u32(row_.length);
-    }
-    sync_block();
+    begin_row(rows, number);
     const Stripe<kItems> stripe(*shared_.length);
     load(stripe);
-    bool survive = true;
-    if (order_.is_float()) {
-      FS_UNROLL
-      for (const Word key : keys_) survive &= order_.survives(key);
-    }
-    order_.apply(keys_);
-    const bool rereads = block_any(!survive && job_.sink.keys);
-    if (thread_index() == 0) *shared_.rereads = rereads;
-    const Word first = shuffle(keys_[0], 0);
-    stripe.for_spare([&](int i) { keys_[i] = first; });
-    IndexedKey<Word> items[kItems];
-    FS_UNROLL
-    for (int i = 0; i < kItems; ++i) items[i] = {keys_[i], stripe.position(i), {}};
-    shared_.sorter.sort(items, *shared_.length);
+    order_keys();
+    sort_on_chip(stripe);
     store();
     if (*shared_.rereads) restore_ambiguous_keys();
     sync_block();
   }
 
  private:
+  FS_DEVICE void begin_row(Rows rows, i64 number) {
+    if (thread_index() == 0) {
+      row_ = rows.at(number);
+      *shared_.length = u32(row_.length);
+    }
+    sync_block();
+  }
+
   FS_DEVICE void load(Stripe<kItems> stripe) {
     const Records& source = job_.source;
     if (job_.staged_payload_bytes == 8) {  // Apart from the keys, as registers would not hold both.
@@ -77,6 +69,26 @@ class RowBlock {
     if (job_.staged_payload_bytes != 4) return;
     with_width<u32>(source.payload_bytes,
                     [&](auto type) { stage_payloads<decltype(type)>(stripe); });
+  }
+
+  FS_DEVICE void order_keys() {
+    bool survive = true;
+    if (order_.is_float()) {
+      FS_UNROLL
+      for (const Word key : keys_) survive &= order_.survives(key);
+    }
+    order_.apply(keys_);
+    const bool rereads = block_any(!survive && job_.sink.keys);
+    if (thread_index() == 0) *shared_.rereads = rereads;
+  }
+
+  FS_DEVICE void sort_on_chip(Stripe<kItems> stripe) {
+    const Word first = shuffle(keys_[0], 0);
+    stripe.for_spare([&](int i) { keys_[i] = first; });
+    IndexedKey<Word> items[kItems];
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) items[i] = {keys_[i], stripe.position(i), {}};
+    shared_.sorter.sort(items, *shared_.length);
   }
 
   template <class Stored, int N>

@@ -40,24 +40,32 @@ class NetworkBlock {
       : job_(job), tile_(tile), shared_(carve_shared<NetworkShared<Word>>(tile.rows())) {}
 
   FS_DEVICE void sort_tile(Rows rows, i64 first_row, u32 row_count) const {
-    for (u32 row = thread_index(); row < tile_.rows(); row += RowTile::kThreads) {
-      const Row found = row < row_count ? rows.at(first_row + row) : Row{};
-      shared_.extents[row] = {found.source, u32(found.length)};
-    }
+    find_sources(rows, first_row, row_count);
     sync_block();
     tile_.with_cells(job_.rows.source.group_bits, [&](auto cell_of) { load(cell_of); });
     sync_block();
     if (warp_index() * kWarpSize * kItems < row_count * tile_.width()) sort_in_warp();
     sync_block();
-    for (u32 row = thread_index(); row < row_count; row += RowTile::kThreads) {
-      shared_.extents[row].offset = rows.at(first_row + row).sink;
-    }
+    find_sinks(rows, first_row, row_count);
     sync_block();
     tile_.with_cells(job_.rows.sink.group_bits, [&](auto cell_of) { store(cell_of); });
     sync_block();
   }
 
  private:
+  FS_DEVICE void find_sources(Rows rows, i64 first_row, u32 row_count) const {
+    for (u32 row = thread_index(); row < tile_.rows(); row += RowTile::kThreads) {
+      const Row found = row < row_count ? rows.at(first_row + row) : Row{};
+      shared_.extents[row] = {found.source, u32(found.length)};
+    }
+  }
+
+  FS_DEVICE void find_sinks(Rows rows, i64 first_row, u32 row_count) const {
+    for (u32 row = thread_index(); row < row_count; row += RowTile::kThreads) {
+      shared_.extents[row].offset = rows.at(first_row + row).sink;
+    }
+  }
+
   template <class CellOf>
   FS_DEVICE void load(CellOf cell_of) const {
     const Layout& layout = job_.rows.source;

@@ -29,48 +29,78 @@ struct TransposeShared {
 };
 
 template <class Word>
-FS_KERNEL(RowTile::kThreads, kTransposeBlocks)
-transpose_kernel(FS_PARAMETER TransposeJob job) {
-  const RowTile tile = job.tile;
-  const auto shared = carve_shared<TransposeShared<Word>>(tile);
-  // Blocks that run together take neighbouring rows, which share sectors and pages.
-  const u32 bands = u32(divide_up(job.rows.count, i64(tile.rows())));
-  const i64 first_row = i64(block_index() % bands) * tile.rows();
-  const i64 first_column = i64(block_index() / bands) * tile.width();
-  const u32 rows = u32(min(job.rows.count - first_row, i64(tile.rows())));
-  const u32 columns = u32(min(job.rows.length - first_column, i64(tile.width())));
-  for (u32 row = thread_index(); row < rows; row += RowTile::kThreads) {
-    const Row found = job.rows.at(first_row + row);
-    shared.source_offsets[row] = found.source + first_column * job.rows.source.step;
-    shared.sink_offsets[row] = found.sink + first_column * job.rows.sink.step;
+class TransposeBlock {
+ public:
+  FS_DEVICE explicit TransposeBlock(const TransposeJob& job)
+      : job_(job), tile_(job.tile), shared_(carve_shared<TransposeShared<Word>>(tile_)) {}
+
+  FS_DEVICE void run() {
+    find_rows();
+    sync_block();
+    load();
+    sync_block();
+    store();
   }
-  sync_block();
+
+ private:
+  // Blocks that run together take neighbouring rows, which share sectors and pages.
+  FS_DEVICE void find_rows() {
+    const EqualRows& all = job_.rows;
+    const u32 bands = u32(divide_up(all.count, i64(tile_.rows())));
+    const i64 first_row = i64(block_index() % bands) * tile_.rows();
+    const i64 first_column = i64(block_index() / bands) * tile_.width();
+    rows_ = u32(min(all.count - first_row, i64(tile_.rows())));
+    columns_ = u32(min(all.length - first_column, i64(tile_.width())));
+    for (u32 row = thread_index(); row < rows_; row += RowTile::kThreads) {
+      const Row found = all.at(first_row + row);
+      shared_.source_offsets[row] = found.source + first_column * all.source.step;
+      shared_.sink_offsets[row] = found.sink + first_column * all.sink.step;
+    }
+  }
+
+  FS_DEVICE void load() const {
+    Word words[RowTile::kItems]{};
+    with_key_width<Word>(job_.source_bytes, [&](auto type) {
+      for_each_cell(job_.rows.source, shared_.source_offsets, [&](int i, u32, i64 at) {
+        words[i] = static_cast<const decltype(type)*>(job_.source)[at];
+      });
+    });
+    for_each_cell(job_.rows.source, shared_.source_offsets,
+                  [&](int i, u32 index, i64) { shared_.words[index] = words[i]; });
+  }
+
+  FS_DEVICE void store() const {
+    with_width<u64>(job_.sink_bytes, [&](auto type) {
+      using Stored = decltype(type);
+      for_each_cell(job_.rows.sink, shared_.sink_offsets, [&](int, u32 index, i64 at) {
+        static_cast<Stored*>(job_.sink)[at] = Stored(shared_.words[index]);
+      });
+    });
+  }
 
   // Calls visit(item, index in the tile, offset in memory).
-  const auto for_each_cell = [&](const Layout& layout, const i64* offsets, auto visit) {
-    tile.with_cells(layout.group_bits, [&](auto cell_of) {
+  template <class Visit>
+  FS_DEVICE void for_each_cell(const Layout& layout, const i64* offsets, Visit visit) const {
+    tile_.with_cells(layout.group_bits, [&](auto cell_of) {
       FS_UNROLL
       for (int i = 0; i < RowTile::kItems; ++i) {
         const auto [row, column, index] = cell_of(i);
-        if (row < rows && column < columns) visit(i, index, offsets[row] + column * layout.step);
+        if (row < rows_ && column < columns_) visit(i, index, offsets[row] + column * layout.step);
       }
     });
-  };
-  Word words[RowTile::kItems]{};
-  with_key_width<Word>(job.source_bytes, [&](auto type) {
-    for_each_cell(job.rows.source, shared.source_offsets, [&](int i, u32, i64 at) {
-      words[i] = static_cast<const decltype(type)*>(job.source)[at];
-    });
-  });
-  for_each_cell(job.rows.source, shared.source_offsets,
-                [&](int i, u32 index, i64) { shared.words[index] = words[i]; });
-  sync_block();
-  with_width<u64>(job.sink_bytes, [&](auto type) {
-    using Stored = decltype(type);
-    for_each_cell(job.rows.sink, shared.sink_offsets, [&](int, u32 index, i64 at) {
-      static_cast<Stored*>(job.sink)[at] = Stored(shared.words[index]);
-    });
-  });
+  }
+
+  const TransposeJob& job_;
+  const RowTile tile_;
+  const TransposeShared<Word> shared_;
+  u32 rows_;
+  u32 columns_;
+};
+
+template <class Word>
+FS_KERNEL(RowTile::kThreads, kTransposeBlocks)
+transpose_kernel(FS_PARAMETER TransposeJob job) {
+  TransposeBlock<Word>(job).run();
 }
 
 }  // namespace fastsort

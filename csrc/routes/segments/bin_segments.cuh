@@ -29,13 +29,9 @@ struct BinShared {
         counts(arena.template take<u32>(BinJob::kLists)) {}
 };
 
+// This thread's segment; an empty one past the last.
 template <class Offset>
-FS_KERNEL(kBinThreads, kBinBlocks)
-bin_segments_kernel(FS_PARAMETER BinJob job) {
-  const auto shared = carve_shared<BinShared>();
-  fill_in_block(shared.counts, BinJob::kLists, 0u);
-  sync_block();
-
+FS_DEVICE Span read_segment(const BinJob& job) {
   const i64 segment = grid_thread_index();
   i64 begin = 0;
   i64 length = 0;
@@ -51,10 +47,14 @@ bin_segments_kernel(FS_PARAMETER BinJob job) {
       fail("segmented_sort: offsets must rise from 0 to the length of the input");
     }
   }
+  return {begin, length};
+}
 
+// The block reserves its slots in each list with one atomic.
+FS_DEVICE void list_span(const BinJob& job, const BinShared& shared, Span span) {
   int list = 0;
-  while (list < BinJob::kLists && length > job.longest[list]) ++list;
-  const bool on_chip = length > 0 && list < BinJob::kLists;
+  while (list < BinJob::kLists && span.length > job.longest[list]) ++list;
+  const bool on_chip = span.length > 0 && list < BinJob::kLists;
   const u32 arrival = on_chip ? atomic_add(shared.counts + list, 1u) : 0;
   sync_block();
   if (const u32 own = thread_index(); own < BinJob::kLists && shared.counts[own]) {
@@ -62,10 +62,19 @@ bin_segments_kernel(FS_PARAMETER BinJob job) {
   }
   sync_block();
   if (on_chip) {
-    job.lists[list].put(shared.first_slots[list] + arrival, begin, length);
-  } else if (length > 0) {
-    job.long_spans.append(begin, length, job.tile_keys);
+    job.lists[list].put(shared.first_slots[list] + arrival, span);
+  } else if (span.length > 0) {
+    job.long_spans.append(span, job.tile_keys);
   }
+}
+
+template <class Offset>
+FS_KERNEL(kBinThreads, kBinBlocks)
+bin_segments_kernel(FS_PARAMETER BinJob job) {
+  const auto shared = carve_shared<BinShared>();
+  fill_in_block(shared.counts, BinJob::kLists, 0u);
+  sync_block();
+  list_span(job, shared, read_segment<Offset>(job));
 }
 
 }  // namespace fastsort

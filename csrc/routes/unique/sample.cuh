@@ -70,33 +70,47 @@ class FrequentKeys {
     sync_block();
     sample.for_each<Word>([&](u32 number, Word key) {
       const u32 hits = hit(key, sample.plan.slots);
-      if (hits >= least_hits) atomic_max(winners_ + group_of(key), hits << 16 | number);
+      if (hits >= least_hits) atomic_max(winners_ + group_of(key), Winner::of(hits, number));
     });
     sync_block();
   }
 
   // 0 if no key of the group is frequent.
-  FS_DEVICE u32 hits(u32 group) const { return winners_[group] >> 16; }
-  FS_DEVICE u32 sample_number(u32 group) const { return u16(winners_[group]); }
+  FS_DEVICE u32 hits(u32 group) const { return Winner::hits(winners_[group]); }
+  FS_DEVICE u32 sample_number(u32 group) const { return Winner::sample_number(winners_[group]); }
 
  private:
   static constexpr int kProbes = 4;
 
+  // The fields of a word of `winners_`. The greatest word has the most hits.
+  struct Winner {
+    static FS_DEVICE u32 of(u32 hits, u32 sample_number) { return hits << 16 | sample_number; }
+    static FS_DEVICE u32 hits(u32 word) { return word >> 16; }
+    static FS_DEVICE u32 sample_number(u32 word) { return u16(word); }
+  };
+
+  // The fields of a word of `slots_`. The tag is part of a key's hash.
+  struct Slot {
+    static FS_DEVICE u32 of(u32 tag, u32 hits) { return tag << 16 | hits; }
+    static FS_DEVICE u32 tag(u32 word) { return word >> 16; }
+    static FS_DEVICE u32 hits(u32 word) { return u16(word); }
+  };
+
   // The hits of this key so far, counting this one.
   FS_DEVICE u32 hit(u64 key, u32 slot_count) const {
     const u64 hash = scramble(key);
-    const u32 tag = u32(hash >> 48) << 16;
+    const u32 unhit = Slot::of(u32(hash >> 48), 0);
     for (int probe = 0; probe < kProbes; ++probe) {
       u32* slot = slots_ + ((u32(hash >> 32) + probe) & (slot_count - 1));
-      const u32 found = atomic_compare_swap(slot, 0u, tag + 1);
+      const u32 found = atomic_compare_swap(slot, 0u, unhit + 1);
       if (found == 0) break;
-      if (found >> 16 == tag >> 16) return u16(atomic_add(slot, 1u)) + 1;
+      if (Slot::tag(found) == Slot::tag(unhit)) return Slot::hits(atomic_add(slot, 1u)) + 1;
     }
     return 1;
   }
 
-  u32* winners_;  // Hits above a sample's number.
-  u32* slots_;    // Part of a key's hash above its hits.
+  u32* winners_;
+  u32* slots_;
 };
 
 }  // namespace fastsort

@@ -37,9 +37,7 @@ class TallyBlock {
     const i64 end = min(tiles * (block_index() + 1) / grid_blocks() * kTallyTile, tally_.length);
     for (i64 begin = tiles * block_index() / grid_blocks() * kTallyTile; begin < end;
          begin += kStretch) {
-      fill_in_block(shared_.owners, TallyShared::kSlots, TallyShared::kFree);
-      fill_in_block(shared_.counts, TallyShared::kSlots, 0u);
-      fill_in_block(shared_.inverted_first_positions, TallyShared::kSlots, 0u);
+      clear_cache();
       if (block_any(thread_index() == 0 && !tally_.holds())) return;
       if (!count_stretch(begin, u32(min(end - begin, kStretch)))) {
         if (thread_index() == 0) store_relaxed(tally_.overflowed, 1u);
@@ -52,6 +50,12 @@ class TallyBlock {
  private:
   // The cache starts afresh this often, so that a key that turns frequent late still gets a slot.
   static constexpr i64 kStretch = 32 * kTallyTile;
+
+  FS_DEVICE void clear_cache() const {
+    fill_in_block(shared_.owners, TallyShared::kSlots, TallyShared::kFree);
+    fill_in_block(shared_.counts, TallyShared::kSlots, 0u);
+    fill_in_block(shared_.inverted_first_positions, TallyShared::kSlots, 0u);
+  }
 
   // Returns false, in all threads, if a key lies outside the table.
   FS_DEVICE bool count_stretch(i64 begin, u32 keys) const {

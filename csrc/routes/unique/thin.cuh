@@ -69,6 +69,41 @@ struct ChooseShared {
       : partials(arena.template take<u32>(3 * kWarpSize)), frequent(arena, groups, slots) {}
 };
 
+// Also numbers the frequent keys: those of this thread's slots get tags from `first_tag` on.
+template <class Word>
+FS_DEVICE bool decide_to_thin(const ThinJob<Word>& job, const ChooseShared& shared,
+                              u32& first_tag) {
+  using Job = ThinJob<Word>;
+  u32 keys = 0;
+  u32 copies = 0;
+  for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
+    keys += shared.frequent.hits(slot) > 0;
+    copies += max(shared.frequent.hits(slot), 1u) - 1;
+  }
+  first_tag = block_exclusive_sum(keys, shared.partials);
+  keys = block_sum(keys, shared.partials + kWarpSize);
+  const bool thins = block_sum(copies, shared.partials + 2 * kWarpSize) >= job.least_copies;
+  if (thread_index() == 0) {
+    *job.state = {thins ? ThinState::kThinned : ThinState::kWhole,
+                  thins ? keys : u32(job.sample.rows.length), keys};
+  }
+  return thins;
+}
+
+template <class Word>
+FS_DEVICE void write_table(const ThinJob<Word>& job, const ChooseShared& shared, u32 tag) {
+  using Job = ThinJob<Word>;
+  for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
+    const bool used = shared.frequent.hits(slot);
+    const Word key = job.sample.template at<Word>(shared.frequent.sample_number(slot));
+    job.slot_keys[slot] = key;
+    job.slot_tags[slot] = u16(used ? tag : Job::kNoTag);
+    if (!used) continue;
+    job.dropped[tag] = 0;
+    job.thinned[tag++] = key;
+  }
+}
+
 // The sample holds raw bits: only equality matters here.
 template <class Word>
 FS_KERNEL(kMaxThreads, 1)
@@ -79,30 +114,8 @@ choose_frequent_kernel(FS_PARAMETER ThinJob<Word> job) {
   const auto shared = carve_shared<ChooseShared>(Job::kSlots, sample.plan.slots);
   shared.frequent.template find<Word>(sample, Job::kSlots, 2,
                                       [](Word key) { return Job::slot_of(key); });
-
-  u32 keys = 0;
-  u32 copies = 0;
-  for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
-    keys += shared.frequent.hits(slot) > 0;
-    copies += max(shared.frequent.hits(slot), 1u) - 1;
-  }
-  u32 tag = block_exclusive_sum(keys, shared.partials);
-  keys = block_sum(keys, shared.partials + kWarpSize);
-  const bool thins = block_sum(copies, shared.partials + 2 * kWarpSize) >= job.least_copies;
-  if (thread_index() == 0) {
-    *job.state = {thins ? ThinState::kThinned : ThinState::kWhole,
-                  thins ? keys : u32(sample.rows.length), keys};
-  }
-  if (!thins) return;
-  for (u32 slot = thread_index(); slot < Job::kSlots; slot += block_threads()) {
-    const bool used = shared.frequent.hits(slot);
-    const Word key = sample.at<Word>(shared.frequent.sample_number(slot));
-    job.slot_keys[slot] = key;
-    job.slot_tags[slot] = u16(used ? tag : Job::kNoTag);
-    if (!used) continue;
-    job.dropped[tag] = 0;
-    job.thinned[tag++] = key;
-  }
+  u32 first_tag;
+  if (decide_to_thin(job, shared, first_tag)) write_table(job, shared, first_tag);
 }
 
 template <class Word>
@@ -123,47 +136,79 @@ struct ThinShared {
 };
 
 template <class Word>
-FS_KERNEL(kThinThreads, kThinBlocks)
-thin_kernel(FS_PARAMETER ThinJob<Word> job) {
+class ThinBlock {
   using Job = ThinJob<Word>;
-  if (is_closed(job.thinned_gate())) return;
-  const auto shared = carve_shared<ThinShared<Word>>();
-  for (u32 slot = thread_index(); slot < Job::kSlots; slot += kThinThreads) {
-    shared.keys[slot] = job.slot_keys[slot];
-    shared.tags[slot] = job.slot_tags[slot];
-    shared.dropped[slot] = 0;
-  }
-  sync_block();
+  using OwnStripe = typename Job::OwnStripe;
 
-  job.visit_tiles([&](u32 begin, auto stripe, u32 warp) {
-    const i64 step = job.sample.rows.source.step;
-    Word keys[kThinItems];
-    load_stripe<Word>(keys, job.sample.keys, begin * step, step, stripe);
-    u32 tags[kThinItems]{};
+ public:
+  FS_DEVICE explicit ThinBlock(const Job& job)
+      : job_(job), shared_(carve_shared<ThinShared<Word>>()) {}
+
+  FS_DEVICE void run() const {
+    load_table();
+    sync_block();
+    job_.visit_tiles([&](u32 begin, OwnStripe stripe, u32 warp) {
+      Word keys[kThinItems];
+      u32 tags[kThinItems]{};
+      load_and_tag(begin, stripe, keys, tags);
+      keep_untagged(stripe, warp, keys, tags);
+    });
+    sync_block();
+    report_dropped();
+  }
+
+ private:
+  FS_DEVICE void load_table() const {
+    for (u32 slot = thread_index(); slot < Job::kSlots; slot += kThinThreads) {
+      shared_.keys[slot] = job_.slot_keys[slot];
+      shared_.tags[slot] = job_.slot_tags[slot];
+      shared_.dropped[slot] = 0;
+    }
+  }
+
+  FS_DEVICE void load_and_tag(u32 begin, OwnStripe stripe, Word (&keys)[kThinItems],
+                              u32 (&tags)[kThinItems]) const {
+    const i64 step = job_.sample.rows.source.step;
+    load_stripe<Word>(keys, job_.sample.keys, begin * step, step, stripe);
     stripe.for_each([&](int i) {
       const u32 slot = Job::slot_of(keys[i]);
-      tags[i] = shared.keys[slot] == keys[i] ? shared.tags[slot] : Job::kNoTag;
-      job.tags[begin + stripe.position(i)] = u16(tags[i]);
-      if (tags[i] != Job::kNoTag) atomic_add(shared.dropped + tags[i], 1u);
+      tags[i] = shared_.keys[slot] == keys[i] ? shared_.tags[slot] : Job::kNoTag;
+      job_.tags[begin + stripe.position(i)] = u16(tags[i]);
+      if (tags[i] != Job::kNoTag) atomic_add(shared_.dropped + tags[i], 1u);
     });
+  }
+
+  FS_DEVICE void keep_untagged(OwnStripe stripe, u32 warp, const Word (&keys)[kThinItems],
+                               const u32 (&tags)[kThinItems]) const {
     u32 ranks[kThinItems];
     const u32 kept = Job::rank_untagged(tags, stripe, ranks);
-    u32 offset = warp_sum(exchange_among_warps(kept, shared.partials, warp_index()));
+    u32 offset = warp_sum(exchange_among_warps(kept, shared_.partials, warp_index()));
     if (thread_index() == kThinThreads - 1) {
-      *shared.tile_offset = atomic_add(&job.state->length, offset + kept);
+      *shared_.tile_offset = atomic_add(&job_.state->length, offset + kept);
     }
     sync_block();
-    offset += *shared.tile_offset;
-    if (lane_index() == 0) job.warp_offsets[warp] = offset;
+    offset += *shared_.tile_offset;
+    if (lane_index() == 0) job_.warp_offsets[warp] = offset;
     stripe.for_each([&](int i) {
-      if (tags[i] == Job::kNoTag) job.thinned[offset + ranks[i]] = keys[i];
+      if (tags[i] == Job::kNoTag) job_.thinned[offset + ranks[i]] = keys[i];
     });
-  });
-
-  sync_block();
-  for (u32 tag = thread_index(); tag < Job::kSlots; tag += kThinThreads) {
-    if (shared.dropped[tag]) atomic_add(job.dropped + tag, shared.dropped[tag]);
   }
+
+  FS_DEVICE void report_dropped() const {
+    for (u32 tag = thread_index(); tag < Job::kSlots; tag += kThinThreads) {
+      if (shared_.dropped[tag]) atomic_add(job_.dropped + tag, shared_.dropped[tag]);
+    }
+  }
+
+  const Job& job_;
+  const ThinShared<Word> shared_;
+};
+
+template <class Word>
+FS_KERNEL(kThinThreads, kThinBlocks)
+thin_kernel(FS_PARAMETER ThinJob<Word> job) {
+  if (is_closed(job.thinned_gate())) return;
+  ThinBlock<Word>(job).run();
 }
 
 template <class Word>
@@ -176,17 +221,18 @@ struct RestoreJob {
 };
 
 template <class Word>
-FS_KERNEL(kThinThreads, kThinBlocks)
-restore_kernel(FS_PARAMETER RestoreJob<Word> job) {
+FS_DEVICE void restore_counts(const RestoreJob<Word>& job) {
+  const ThinJob<Word>& thin = job.thin;
+  for (i64 tag = grid_thread_index(); tag < thin.state->frequent_keys; tag += grid_threads()) {
+    const i64 run = job.thinned_inverse[tag];
+    if (run < job.size) job.counts[run] = thin.dropped[tag];
+  }
+}
+
+template <class Word>
+FS_DEVICE void restore_inverse(const RestoreJob<Word>& job) {
   using Job = ThinJob<Word>;
   const Job& thin = job.thin;
-  if (is_closed(thin.thinned_gate())) return;
-  if (job.counts) {
-    for (i64 tag = grid_thread_index(); tag < thin.state->frequent_keys; tag += grid_threads()) {
-      const i64 run = job.thinned_inverse[tag];
-      if (run < job.size) job.counts[run] = thin.dropped[tag];
-    }
-  }
   thin.visit_tiles([&](u32 begin, auto stripe, u32 warp) {
     u32 tags[kThinItems];
     load_stripe<u16>(tags, thin.tags, begin, 1, stripe);
@@ -198,6 +244,14 @@ restore_kernel(FS_PARAMETER RestoreJob<Word> job) {
     });
     stripe.for_each([&](int i) { job.inverse[begin + stripe.position(i)] = runs[i]; });
   });
+}
+
+template <class Word>
+FS_KERNEL(kThinThreads, kThinBlocks)
+restore_kernel(FS_PARAMETER RestoreJob<Word> job) {
+  if (is_closed(job.thin.thinned_gate())) return;
+  if (job.counts) restore_counts(job);
+  restore_inverse(job);
 }
 
 }  // namespace fastsort
