@@ -13,10 +13,10 @@ Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads);
 u32 row_tile_keys();
 
 namespace buckets {
-constexpr u32 kMostBuckets = 767;  // Of one segment.
 constexpr u32 kCellsPerBucket = 16;
 constexpr u32 kMostCells = 4096;
 
+u32 most_buckets(EntryType type);
 Footprint choose_footprint(int key_bytes, u32 most_buckets, u32 threads);
 Footprint finish_footprint(EntryType type);
 }  // namespace buckets

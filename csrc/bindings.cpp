@@ -92,7 +92,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
   module.attr("ROW_TILE_KEYS") = row_tile_keys();
-  module.attr("MOST_BUCKETS") = buckets::kMostBuckets;
+  module.def("most_buckets", buckets::most_buckets);
   module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
   module.attr("MOST_CELLS") = buckets::kMostCells;
   module.attr("MAX_COLUMNS") = kMaxColumns;

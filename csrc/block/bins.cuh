@@ -92,6 +92,9 @@ class Bins {
 
   FS_DEVICE u32 first_slot(u32 bin) const { return *counter(bin); }
   FS_DEVICE u32 take_slot(u32 bin) const { return atomic_add(counter(bin), 1u); }
+  FS_DEVICE u32 take_slot(u32 bin, u32 peers) const {
+    return take_slot_in_order(counter(bin), peers);
+  }
 
  private:
   FS_DEVICE u32* counter(u32 bin) const {

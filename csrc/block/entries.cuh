@@ -44,21 +44,16 @@ FS_DEVICE u32 arbitrary_tie(u32 number) { return number * 0x9e3779b9; }
 template <class Word>
 using IndexedKey = Entry<Word, u32, None>;
 
-// Entries in shared or global memory. A wider access is cheaper than two, so the index shares an
-// element with a 32-bit key, or else with the value.
+// Entries with an index or a value, in shared or global memory. A wider access is cheaper than two,
+// so a 32-bit key shares an element with a 32-bit second field.
 template <class Item>
 struct EntryArrays {
+  static_assert(!(Item::kHasIndex && Item::kHasValue));
   using Word = typename Item::Word;
-  using Value = typename Item::Value;
-  static constexpr bool kPacksKey = Item::kHasIndex && sizeof(Word) == 4;
-  struct alignas(sizeof(Value) == 8 ? 16 : 8) IndexedValue {
-    u32 index;
-    Value value;
-  };
-  using First = std::conditional_t<kPacksKey, u64, Word>;
-  using Second =
-      std::conditional_t<kPacksKey, Value,
-                         std::conditional_t<Item::kHasValue, IndexedValue, typename Item::Index>>;
+  using Field = std::conditional_t<Item::kHasValue, typename Item::Value, typename Item::Index>;
+  static constexpr bool kPacked = kPacks<Word, Field>;
+  using First = std::conditional_t<kPacked, u64, Word>;
+  using Second = std::conditional_t<kPacked, None, Field>;
 
   First* first;
   Second* second;
@@ -70,29 +65,33 @@ struct EntryArrays {
   }
 
   FS_DEVICE Item get(u32 slot) const {
-    const First word = first[slot];
-    Second other{};
-    if constexpr (kIsPayload<Second>) other = second[slot];
-    if constexpr (kPacksKey) {
-      return {unpack(word).key, unpack(word).payload, other};
-    } else if constexpr (Item::kHasValue) {
-      return {word, other.index, other.value};
+    Item item{};
+    if constexpr (kPacked) {
+      const Record<u32, u32> both = unpack(first[slot]);
+      item.key = both.key;
+      field(item) = both.payload;
     } else {
-      return {word, other, {}};
+      item.key = first[slot];
+      if constexpr (kIsPayload<Field>) field(item) = second[slot];
+    }
+    return item;
+  }
+
+  FS_DEVICE void put(u32 slot, Item item) const {
+    if constexpr (kPacked) {
+      first[slot] = pack({item.key, field(item)});
+    } else {
+      first[slot] = item.key;
+      if constexpr (kIsPayload<Field>) second[slot] = field(item);
     }
   }
 
-  FS_DEVICE void put(u32 slot, const Item& item) const {
-    if constexpr (kPacksKey) {
-      first[slot] = pack({item.key, item.index});
-      if constexpr (Item::kHasValue) second[slot] = item.value;
+ private:
+  static FS_DEVICE Field& field(Item& item) {
+    if constexpr (Item::kHasValue) {
+      return item.value;
     } else {
-      first[slot] = item.key;
-      if constexpr (Item::kHasValue) {
-        second[slot] = {item.index, item.value};
-      } else if constexpr (Item::kHasIndex) {
-        second[slot] = item.index;
-      }
+      return item.index;
     }
   }
 };

@@ -74,15 +74,8 @@ class TileRanker {
   FS_DEVICE void rank(const u32 (&digits)[N], Stripe<N> stripe, Put put) const {
     const auto rank_by = [&](auto match) {
       u32* counters = warp_counters();
-      const u32 higher_lanes = ~lower_lanes() << 1;
-      stripe.for_all([&](int i) {
-        const u32 peers = match(digits[i]);
-        const u32 slot = counters[digits[i]] + count_ones(peers & lower_lanes());
-        sync_warp();
-        if (!(peers & higher_lanes)) counters[digits[i]] = slot + 1;
-        sync_warp();
-        put(i, slot);
-      });
+      stripe.for_all(
+          [&](int i) { put(i, take_slot_in_order(counters + digits[i], match(digits[i]))); });
     };
     // Matching takes time for each distinct digit, and ballots do not. The first item is the
     // sample.

@@ -62,6 +62,15 @@ FS_DEVICE T block_or(T value, T* partials) {
   return warp_or(share_among_warps(warp_or(value), partials, block_warps()));
 }
 
+// The lanes in `peers` share a counter that only their warp uses, and take its next slots in order.
+FS_DEVICE u32 take_slot_in_order(u32* counter, u32 peers) {
+  const u32 slot = *counter + count_ones(peers & lower_lanes());
+  sync_warp();
+  if (!(peers & ~lower_lanes() << 1)) *counter = slot + 1;
+  sync_warp();
+  return slot;
+}
+
 template <class Word>
 struct Range {
   Word low = ~Word(0);

@@ -132,7 +132,7 @@ CALLS = {
             reference_sort_by_key,
             keys_of(torch.int64, count=2),
             1_000_003,
-            9_003,
+            12_003,
         ),
         *BUCKET_KERNELS,
         gates=BUCKETS,

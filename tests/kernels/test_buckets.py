@@ -45,7 +45,8 @@ def test_hard_keys_stay_in_buckets(rig, name, dtype):
         assert levels_of(rig, keys) == 2
         rig.check_sort(keys, descending=descending)
         rig.check_values(keys, descending=descending)
-    assert [gates - COPY for gates in opened] == [BUCKETS] * 2
+        rig.check_by_key(keys, torch.arange(LENGTH, dtype=torch.int32), descending=descending)
+    assert [gates - COPY for gates in opened] == [BUCKETS] * 3
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
@@ -72,7 +73,8 @@ def test_zeros_and_nans_keep_their_bits_and_order(rig, dtype, shape):
             rig.check_values(keys, descending=descending)
             rig.check_sort(keys, descending=descending)
         rig.check_values(keys[..., ::2])
-    assert opened == [BUCKETS] * 5
+        rig.check_by_key(keys.flatten(), torch.arange(keys.numel()))
+    assert opened == [BUCKETS] * 6
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
@@ -140,18 +142,48 @@ def test_the_second_level_mends_the_first(rig, dtype):
     assert opened == [BUCKETS]
 
 
-@pytest.mark.parametrize("buckets", [250, 420])
-def test_many_buckets_share_bins_among_lanes(rig, buckets):
-    """The finish of a 64-bit key with a value has the smallest buckets."""
-    keys = repeated(645 * buckets - 1000, torch.int64, 2)
+@pytest.mark.parametrize("length", [300_000, 500_000])
+def test_many_buckets_share_bins_among_lanes(rig, length):
+    keys = repeated(length, torch.int32, 2)
     with override(**LEVELS[1]), gates_opened() as opened:
-        rig.check_by_key(keys, torch.arange(len(keys), dtype=torch.int32))
-    assert opened == [BUCKETS]
+        assert levels_of(rig, keys) == 1
+        rig.check_sort(keys)
+        rig.check_by_key(keys, torch.arange(length, dtype=torch.int32))
+    assert opened == [BUCKETS] * 2
+
+
+PACKED = {
+    "two fields": lambda bits: (bits >> 8) % 40 << 32 | 0x3F80_0000 + bits % 2**24,
+    "across a multiple of 2^32": lambda bits: 2**32 + (bits >> 36),
+    "just 32 bits": lambda bits: bits % 2 << 32 | (bits >> 8) % 2**31,
+    "just 33 bits": lambda bits: bits % 3 << 32 | (bits >> 8) % 2**31,
+    "both ends": lambda bits: (bits >> 44) + torch.iinfo(torch.int64).min,
+}
+
+
+@pytest.mark.parametrize("length", [900, 9000])
+@pytest.mark.parametrize("name", PACKED)
+def test_keys_that_the_finish_may_narrow(rig, name, length):
+    keys = PACKED[name](repeated(length, torch.int64, 2))
+    with override(**LEVELS[1]), gates_opened() as opened:
+        rig.check_sort(keys)
+        rig.check_values(keys.view(torch.float64), descending=True)
+        rig.check_by_key(keys, torch.arange(length))
+    assert [gates - COPY for gates in opened] == [BUCKETS] * 3
+
+
+def test_narrowed_keys_cost_less_on_chip(counted):
+    bits, requests = make_keys("uniform", 9000, torch.int64), []
+    for keys in (PACKED["two fields"](bits), PACKED["two fields"](bits) * 1021):
+        with override(**LEVELS[1]):
+            launches = counted.launches(counted.check_sort, keys)
+        requests += [each["shared_requests"] for each in launches if each["name"] == "finish"]
+    assert requests[0] < 0.8 * requests[1]
 
 
 def test_a_column_of_more_tiles_than_threads(rig):
     """Nearly ordered keys with strays leave each bucket a few keys in most tiles."""
-    keys = torch.arange(2560 * 520) * 1001
+    keys = torch.arange(3584 * 520) * 1001
     keys[::997] = keys[::997].flip(0)
     with gates_opened() as opened:
         rig.check_by_key(keys, torch.arange(len(keys)))
@@ -183,6 +215,8 @@ def test_any_mixture_of_keys(data):
         expected = reference_sort(keys, descending=descending)
         assert_same(fastsort.sort(keys, descending=descending), expected)
         assert_same(fastsort.sort_values(keys, descending=descending), expected[0])
+        positions = torch.arange(len(keys))
+        assert_same(fastsort.sort_by_key(keys, positions, descending=descending), expected)
 
 
 @pytest.mark.parametrize("length", [260_000, 500_000])

@@ -47,6 +47,7 @@ def tour(rig):
             keys = torch.cat((bursts(8000, dtype), zipf(8000, dtype)))
             rig.check_sort(keys)
             rig.check_values(keys.view({4: torch.float32, 8: torch.float64}[dtype.itemsize]))
+            rig.check_sort(keys >> keys.itemsize * 4)
             rig.check_by_key(keys[7000:], make_keys("uniform", 9000, dtype))
         with override(block_length=0, grouped_inverse_keys=0, thinning_percent=5):
             rig.check_inverse(zipf(9000, dtype))

@@ -2,6 +2,7 @@
 #include "../../block/sort.cuh"
 #include "../../keys.cuh"
 #include "gather.cuh"
+#include "narrowing.cuh"
 
 namespace fastsort::buckets {
 
@@ -13,15 +14,27 @@ struct Piece {
 
 template <class Item>
 struct FinishShared {
+  static constexpr int kItems = kPieceItems<Item>;
+  // Values wait in shared memory, and an entry's index is then its position there.
+  template <class Word>
+  using Sorter = BlockSorter<Entry<Word, typename Item::Index, None>, kItems>;
+
   Group* group;
   Piece* piece;
-  BlockSorter<Item, kPieceItems<Item>> sorter;
-  Gather<Item, kPieceItems<Item>> gather;
+  typename Item::Value* values;
+  NarrowingSearch narrowing;
+  Sorter<u32> narrow_sorter;  // Lies over the other, which is no smaller.
+  Sorter<typename Item::Word> sorter;
+  Gather<Item, kItems> gather;
 
   template <class Arena>
   FS_HOST_DEVICE explicit FinishShared(Arena& arena)
       : group(arena.template take<Group>(1)),
         piece(arena.template take<Piece>(1)),
+        values(arena.template take<typename Item::Value>(Item::kHasValue ? kFinishThreads * kItems
+                                                                         : 0)),
+        narrowing(arena),
+        narrow_sorter([](Arena copy) { return Sorter<u32>(copy, kFinishThreads); }(arena)),
         sorter(arena, kFinishThreads),
         gather(arena, kFinishThreads) {}
 };
@@ -29,6 +42,7 @@ struct FinishShared {
 template <class Item>
 class FinishBlock {
   using Word = typename Item::Word;
+  using Sorted = Entry<Word, typename Item::Index, None>;
   using Shared = FinishShared<Item>;
   static constexpr int kItems = kPieceItems<Item>;
   // The rest lets the outputs be written from a multiple of 32.
@@ -71,23 +85,63 @@ class FinishBlock {
 
     Item items[kItems];
     shared_.gather.load(items, job_.previous.output, length, [] {});
-    shared_.sorter.sort(items, piece_.length);
-    write_outputs();
-    if constexpr (Item::kHasIndex) {
-      if (job_.sink.keys && order_.is_float() && job_.state->lost_bits) restore_bits();
+    if constexpr (Item::kHasValue) {
+      const Stripe<kItems> stripe(length);
+      stripe.for_all([&](int i) { shared_.values[stripe.position(i)] = items[i].value; });
     }
+    if constexpr (sizeof(Word) == 8) {
+      if (sort_narrowed(items)) return true;
+    }
+    sort_keys(shared_.sorter, items, [](Word key) { return key; });
+    write([&](u32 slot) { return shared_.sorter.at(slot); });
     return true;
   }
 
-  FS_DEVICE void write_outputs() const {
+  // Returns false if the keys need their 64 bits.
+  FS_DEVICE bool sort_narrowed(const Item (&items)[kItems]) const {
+    const u64 any_key =
+        static_cast<const u64*>(job_.previous.output.keys)[shared_.gather.first_place()];
+    Narrowing narrowing;
+    if (!shared_.narrowing.run(items, Stripe<kItems>(piece_.length), any_key, narrowing))
+      return false;
+    sort_keys(shared_.narrow_sorter, items, [&](u64 key) { return narrowing.narrow(key); });
+    write([&, found = shared_.narrowing.found()](u32 slot) {
+      const auto item = shared_.narrow_sorter.at(slot);
+      return Sorted{found.widen(item.key), item.index, {}};
+    });
+    return true;
+  }
+
+  template <class Sorter, class Convert>
+  FS_DEVICE void sort_keys(const Sorter& sorter, const Item (&items)[kItems],
+                           Convert convert) const {
+    decltype(sorter.at(0)) entries[kItems];
+    FS_UNROLL
+    for (int i = 0; i < kItems; ++i) {
+      entries[i] = {convert(items[i].key), items[i].index, {}};
+      if constexpr (Item::kHasValue) entries[i].index = Stripe<kItems>(0).position(i);
+    }
+    sorter.sort(entries, piece_.length);
+  }
+
+  template <class SortedAt>
+  FS_DEVICE void write(SortedAt sorted_at) const {
+    write_outputs(sorted_at);
+    if constexpr (Stored<Item>::kHasIndex) {
+      if (job_.sink.keys && order_.is_float() && job_.state->lost_bits) restore_bits(sorted_at);
+    }
+  }
+
+  template <class SortedAt>
+  FS_DEVICE void write_outputs(SortedAt sorted_at) const {
     const u32 first = piece_.begin % kWarpSize;
     const u32 origin = piece_.begin - first;
     const OutputStripe<kItems> stripe(first, first + piece_.length);
     if (stripe.warp_keys <= 0) return;
-    Item items[kItems];
+    Sorted items[kItems];
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
-      items[i] = shared_.sorter.at((i ? stripe.position(i) : greater(stripe.first, first)) - first);
+      items[i] = sorted_at((i ? stripe.position(i) : greater(stripe.first, first)) - first);
     }
 
     const Records& sink = job_.sink;
@@ -97,7 +151,7 @@ class FinishBlock {
         with_width<u64>(sink.payload_bytes, [&](auto type) {
           stripe.store(static_cast<decltype(type)*>(sink.payloads) + origin, [&](int i) {
             if constexpr (Item::kHasValue) {
-              return items[i].value;
+              return shared_.values[lesser(items[i].index, kCapacity)];
             } else {
               return items[i].index - row_begin;
             }
@@ -114,12 +168,13 @@ class FinishBlock {
   }
 
   // Zeros and NaNs come from the input again.
-  FS_DEVICE void restore_bits() const {
+  template <class SortedAt>
+  FS_DEVICE void restore_bits(SortedAt sorted_at) const {
     sync_block();
     const Row input = job_.rows.at(row());
     Word* keys = static_cast<Word*>(job_.sink.keys) + piece_.begin;
     for (u32 slot = thread_index(); slot < piece_.length; slot += kFinishThreads) {
-      const Item item = shared_.sorter.at(slot);
+      const Sorted item = sorted_at(slot);
       if (!order_.is_shared(item.key)) continue;
       const i64 at = input.source + (item.index - input.sink) * job_.rows.source.step;
       keys[slot] = static_cast<const Word*>(job_.source.keys)[at];
@@ -137,7 +192,7 @@ class FinishBlock {
 };
 
 template <class Item>
-FS_KERNEL(kFinishThreads, Item::kRegisters > 4 ? 3 : 4)
+FS_KERNEL(kFinishThreads, 4)
 finish_kernel(FS_PARAMETER Job job) {
   if (is_closed({&job.state->buckets, 1})) return;
   assume_block_threads(kFinishThreads);

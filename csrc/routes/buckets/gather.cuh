@@ -108,25 +108,21 @@ class Gather {
     u32 places[kItems];
     if (Share(length).warp_keys > 0) {
       locate(places, length);
-      if constexpr (Item::kHasIndex) {
-        if (buffer.distances) load_relative(items, buffer, places);
-      }
-      if (!Item::kHasIndex || !buffer.distances) {
-        FS_UNROLL
-        for (int i = 0; i < kItems; ++i) items[i] = buffer.entries<Item>().get(places[i]);
-      }
+      load_entries(items, buffer, places);
     } else {
       // Left undefined, these would hold their registers throughout the kernel.
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) items[i] = {}, places[i] = 0;
     }
     meanwhile();
-    if constexpr (Item::kHasIndex) {
+    if constexpr (Stored<Item>::kHasIndex) {
       if (!buffer.distances) return;
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) items[i].index += places[i];
     }
   }
+
+  FS_DEVICE u32 first_place() const { return shifts_[0]; }
 
  private:
   // For 32 positions.
@@ -142,22 +138,35 @@ class Gather {
     if (lane_index() < kItems) words[lane_index()].first_run = first_run;
     sync_warp();
     const u32 first = Share(length).first;
+    // In this form, no sum for each item is hoisted into a register of its own.
+    const int to_last = int(length - 1 - first);
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
       const Marks word = words[i];
       const u32 run = word.first_run + count_ones(word.bits << (kWarpSize - 1 - lane_index()));
-      places[i] = lesser(first + i * kWarpSize, length - 1) + shifts_[run];
+      places[i] = first + lesser(i * kWarpSize, to_last) + shifts_[run];
     }
   }
 
-  static FS_DEVICE void load_relative(Item (&items)[kItems], const Buffer& buffer,
-                                      const u32 (&places)[kItems]) {
+  static FS_DEVICE void load_entries(Item (&items)[kItems], const Buffer& buffer,
+                                     const u32 (&places)[kItems]) {
+    if constexpr (Stored<Item>::kHasIndex) {
+      if (buffer.distances) {
+        FS_UNROLL
+        for (int i = 0; i < kItems; ++i) {
+          items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[places[i]];
+          items[i].index = buffer.distances[places[i]];
+        }
+        return;
+      }
+    }
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
-      items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[places[i]];
-      items[i].index = buffer.distances[places[i]];
+      const Stored<Item> stored = buffer.entries<Stored<Item>>().get(places[i]);
       if constexpr (Item::kHasValue) {
-        items[i].value = static_cast<const typename Item::Value*>(buffer.others)[places[i]];
+        items[i] = {stored.key, places[i], stored.value};
+      } else {
+        items[i] = stored;
       }
     }
   }

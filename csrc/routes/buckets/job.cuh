@@ -34,6 +34,12 @@ struct alignas(16) TieCounts {
   u32 tied[2];
 };
 
+// What an entry keeps between kernels. With a value, the levels keep equal keys in order, which
+// costs less than moving an index too. The entry's place in the buffer then serves as its index.
+template <class Item>
+using Stored = std::conditional_t<Item::kHasValue,
+                                  Entry<typename Item::Word, None, typename Item::Value>, Item>;
+
 // Entries in global memory: ordered keys, and indices that count through all rows.
 struct Buffer {
   void* keys;
@@ -148,20 +154,25 @@ struct Job {
 
 constexpr u32 kTileThreads = 512;
 constexpr u32 kFinishThreads = 256;
+// Where a level keeps the order, a bucket has a bin for each warp. One more spreads them over
+// banks.
+constexpr u32 kBinsInOrder = kTileThreads / kWarpSize + 1;
+constexpr u32 kMostBuckets = kTileThreads * Bins::kPerThread / 8 - 1;  // Of one segment.
+constexpr u32 kMostBucketsInOrder = kTileThreads * Bins::kPerThread / kBinsInOrder - 1;
 
 template <class Item>
-constexpr int kPieceItems = Item::kRegisters == 1   ? 19
+constexpr int kPieceItems = Item::kHasValue         ? 11
+                            : Item::kRegisters == 1 ? 19
                             : Item::kRegisters == 2 ? 13
-                            : Item::kRegisters == 3 ? 9
-                                                    : 7;
+                                                    : 9;
 
 // As many as 64 registers hold, and 64 KB of shared memory.
 template <class Item>
 constexpr int kTileItems = Item::kRegisters == 1   ? 23
                            : Item::kRegisters == 2 ? 15
                            : Item::kRegisters == 3 ? 10
-                           : Item::kRegisters == 4 ? 7
-                                                   : 5;
+                           : Item::kRegisters == 4 ? 9
+                                                   : 7;
 
 // Calls `body` with an entry of the plan's type.
 template <class Body>

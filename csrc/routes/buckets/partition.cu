@@ -8,30 +8,27 @@ namespace fastsort::buckets {
 // The padding spreads the lanes' shares of a long run over the banks.
 FS_HOST_DEVICE u32 padded(u32 slot) { return slot + slot / kWarpSize; }
 
-// The first level's entries, field by field, as it writes them.
+// The first level's keys and indices, apart, as it writes them.
 template <class Item>
 struct FieldArrays {
   typename Item::Word* keys;
   u32* indices;
-  typename Item::Value* values;
 
   template <class Arena>
   static FS_HOST_DEVICE FieldArrays take(Arena& arena, u32 count) {
-    return {arena.template take<typename Item::Word>(count), arena.template take<u32>(count),
-            arena.template take<typename Item::Value>(Item::kHasValue ? count : 0)};
+    return {arena.template take<typename Item::Word>(count), arena.template take<u32>(count)};
   }
   FS_DEVICE Item get(u32 slot) const { return {keys[slot], indices[slot], {}}; }
   FS_DEVICE void put(u32 slot, const Item& item) const {
     keys[slot] = item.key;
     indices[slot] = item.index;
-    if constexpr (Item::kHasValue) values[slot] = item.value;
   }
 };
 
 template <class Item, bool kFirstLevel>
 struct PartitionShared {
-  static constexpr bool kRelative = kFirstLevel && Item::kHasIndex;
-  using Staged = std::conditional_t<kRelative, FieldArrays<Item>, EntryArrays<Item>>;
+  static constexpr bool kRelative = kFirstLevel && Stored<Item>::kHasIndex;
+  using Staged = std::conditional_t<kRelative, FieldArrays<Item>, EntryArrays<Stored<Item>>>;
   static constexpr int kItems = kTileItems<Item>;
 
   Task* task;
@@ -55,6 +52,7 @@ class PartitionBlock {
   using Value = typename Item::Value;
   using Shared = PartitionShared<Item, kFirstLevel>;
   static constexpr int kItems = Shared::kItems;
+  static constexpr bool kKeepsOrder = Item::kHasValue;
   static constexpr u32 kTileKeys = kTileThreads * kItems;
   using Share = Stripe<kItems>;
 
@@ -143,8 +141,11 @@ class PartitionBlock {
   // Each bucket has as many bins as there is room for, up to one for each lane. Lanes then seldom
   // meet in a bank, even if all their keys go to one bucket.
   FS_DEVICE u32 lane_bits() const {
-    static_assert(kMostBuckets < kTileThreads * Bins::kPerThread / 8);
     return segment_.buckets < Bins::size() / 32 ? 5 : segment_.buckets < Bins::size() / 16 ? 4 : 3;
+  }
+  FS_DEVICE u32 bucket_bins() const { return kKeepsOrder ? kBinsInOrder : 1u << lane_bits(); }
+  FS_DEVICE u32 buckets_before(u32 bin) const {
+    return kKeepsOrder ? divide_up(bin, kBinsInOrder) : (bin + bucket_bins() - 1) >> lane_bits();
   }
 
   // Items past the end get one more bucket.
@@ -160,8 +161,8 @@ class PartitionBlock {
         }
       });
       stripe.for_spare([&](int i) { slots_[i] = segment_.buckets * Cell::kSplitter; });
-      const u32 bins = 1u << lane_bits();
-      const u32 own_bin = (lane_index() & (bins - 1)) * Bins::kBytes;
+      const u32 bins = bucket_bins();
+      const u32 own_bin = (kKeepsOrder ? warp_index() : lane_index() & (bins - 1)) * Bins::kBytes;
       FS_UNROLL
       for (u32& slot : slots_) {
         slot = multiply_add(slot, bins, own_bin);
@@ -175,24 +176,36 @@ class PartitionBlock {
 
   // Each thread notes the buckets that begin among the bins that it has scanned.
   FS_DEVICE void write_offsets() const {
-    const u32 bits = lane_bits();
-    const u32 first_bin = thread_index() * Bins::kPerThread + (1u << bits) - 1;
-    const u32 end = lesser((first_bin + Bins::kPerThread) >> bits, segment_.buckets + 1);
+    const u32 first_bin = thread_index() * Bins::kPerThread;
+    const u32 end = lesser(buckets_before(first_bin + Bins::kPerThread), segment_.buckets + 1);
     FS_NO_UNROLL
-    for (u32 bucket = first_bin >> bits; bucket < end; ++bucket) {
+    for (u32 bucket = buckets_before(first_bin); bucket < end; ++bucket) {
       level_.offsets[segment_.offsets + bucket * segment_.tiles + tile()] =
-          u16(shared_.bins.first_slot(bucket * Bins::kBytes << bits));
+          u16(shared_.bins.first_slot(bucket * bucket_bins() * Bins::kBytes));
     }
+  }
+
+  FS_DEVICE u32 take_slot(u32 bin) const {
+    if constexpr (!kKeepsOrder) return shared_.bins.take_slot(bin);
+    // The bins of one warp are an odd number apart, so nine bits tell them apart.
+    static_assert(kMostBucketsInOrder < 2 * kRadix && kBinsInOrder % 2);
+    const u32 number = bin / Bins::kBytes;
+    const u32 high = ballot(number & kRadix);
+    return shared_.bins.take_slot(bin, match_byte(number) & (number & kRadix ? high : ~high));
   }
 
   FS_DEVICE void stage() {
     const Share stripe = share();
-    stripe.for_all([&](int i) { slots_[i] = shared_.bins.take_slot(slots_[i]); });
+    stripe.for_all([&](int i) { slots_[i] = take_slot(slots_[i]); });
     sync_block();
     const u32 first = begin() + stripe.first;
     stripe.for_all([&](int i) {
-      if constexpr (kFirstLevel && Item::kHasIndex) items_[i].index = first + i * kWarpSize;
-      shared_.staged.put(padded(slots_[i]), items_[i]);
+      if constexpr (Shared::kRelative) items_[i].index = first + i * kWarpSize;
+      if constexpr (kKeepsOrder) {
+        shared_.staged.put(padded(slots_[i]), {items_[i].key, {}, items_[i].value});
+      } else {
+        shared_.staged.put(padded(slots_[i]), items_[i]);
+      }
     });
     sync_block();
   }
@@ -206,15 +219,14 @@ class PartitionBlock {
       return first + padded(i * kWarpSize);
     };
     const auto copy = [&](void* array, const auto* staged) {
-      using Stored = std::decay_t<decltype(*staged)>;
-      if constexpr (kIsPayload<Stored>) {
-        stripe.store(static_cast<Stored*>(array) + origin, [&](int i) { return staged[slot(i)]; });
+      using Element = std::decay_t<decltype(*staged)>;
+      if constexpr (kIsPayload<Element>) {
+        stripe.store(static_cast<Element*>(array) + origin, [&](int i) { return staged[slot(i)]; });
       }
     };
     const auto& staged = shared_.staged;
     if constexpr (Shared::kRelative) {
       copy(output.keys, staged.keys);
-      copy(output.others, staged.values);
       stripe.store(output.distances + origin,
                    [&](int i) { return staged.indices[slot(i)] - (origin + stripe.position(i)); });
     } else {
@@ -231,9 +243,9 @@ class PartitionBlock {
          number < strata.size.ceiling(end()); number += block_threads()) {
       const u32 position = strata.position(number);
       if (position < begin() || position >= end()) continue;
-      const Item item = shared_.staged.get(padded(position - base()));
-      u32 tie = arbitrary_tie(number);
-      if constexpr (Item::kHasIndex) tie = item.index;
+      const Stored<Item> item = shared_.staged.get(padded(position - base()));
+      u32 tie = kKeepsOrder ? position : arbitrary_tie(number);
+      if constexpr (Stored<Item>::kHasIndex) tie = item.index;
       job_.next.sample.entries<IndexedKey<Word>>().put(number, {item.key, tie, {}});
     }
   }
@@ -257,6 +269,8 @@ partition_kernel(FS_PARAMETER Job job) {
   fetch_work(shared.task, level.tasks + block_index() / (kFirstLevel ? level.tiles_per_row : 1));
   PartitionBlock<Item, kFirstLevel>(job, shared).run();
 }
+
+u32 most_buckets(EntryType type) { return type.value_bytes ? kMostBucketsInOrder : kMostBuckets; }
 
 Footprint partition_footprint(EntryType type) {
   Footprint tile{};

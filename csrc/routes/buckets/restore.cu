@@ -1,4 +1,4 @@
-// Gives zeros and NaNs their own bits again, after a sort of floats that carried no indices.
+// Gives zeros and NaNs their own bits again, after a sort of floats that stored no indices.
 //
 // Each kind ties, so it is one range of the output, in the order of the input. A first launch
 // counts them in each part of a row, and a second copies them. Both are closed unless some key is a

@@ -5,12 +5,14 @@
 namespace fastsort::buckets {
 namespace {
 
+bool stores_index(EntryType entry) { return entry.has_index && !entry.value_bytes; }
+
 // Of EntryArrays' two arrays.
 std::pair<int, int> element_bytes(EntryType entry) {
   std::pair<int, int> bytes;
   with_entry_type(entry, [&](auto item) {
-    using Second = typename EntryArrays<decltype(item)>::Second;
-    bytes = {sizeof(typename EntryArrays<decltype(item)>::First),
+    using Second = typename EntryArrays<Stored<decltype(item)>>::Second;
+    bytes = {sizeof(typename EntryArrays<Stored<decltype(item)>>::First),
              kIsPayload<Second> ? sizeof(Second) : 0};
   });
   return bytes;
@@ -61,7 +63,7 @@ void Route::enqueue(Queue& queue, Workspace& workspace) {
     job_.previous = job_.level;
   }
   enqueue_finish(queue, job_);
-  if (job_.key.infinity && !job_.plan.entry.has_index) {
+  if (job_.key.infinity && sink_key_bytes_ && !stores_index(job_.plan.entry)) {
     enqueue_restore(queue, job_,
                     workspace.take<TieCounts>(job_.rows.count + job_.plan.streaming_blocks));
   }
@@ -83,9 +85,8 @@ void Route::take_buffers(Workspace& workspace) {
   const auto take_output = [&](size_t number, Lender lender) {
     Buffer& output = levels_[number].output;
     const EntryType entry = job_.plan.entry;
-    const bool relative = number == 0 && entry.has_index;
-    const auto [first, second] =
-        relative ? std::pair(entry.key_bytes, entry.value_bytes) : element_bytes(entry);
+    const bool relative = number == 0 && stores_index(entry);
+    const auto [first, second] = relative ? std::pair(entry.key_bytes, 0) : element_bytes(entry);
     output.keys = lender.take(first, workspace);
     output.others = lender.take(second, workspace);
     if (relative) output.distances = static_cast<i16*>(lender.take(sizeof(i16), workspace));

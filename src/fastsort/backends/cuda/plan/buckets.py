@@ -44,7 +44,7 @@ class _Levels:
         self.multiprocessors = target.card.multiprocessors
         piece_keys = kernels.finish_footprint(entry)[0] * _FINISH_FILL_PERCENT // 100
         self.fine_keys = piece_keys // _FINISH_BUCKETS
-        self.most_buckets = min(kernels.MOST_BUCKETS, target.tuning.most_buckets)
+        self.most_buckets = min(kernels.most_buckets(entry), target.tuning.most_buckets)
         footprint = partial(kernels.choose_footprint, entry.key_bytes, self.most_buckets)
         self.most_threads = target.most_threads(footprint)
         self.most_samples = footprint(self.most_threads)[0]
