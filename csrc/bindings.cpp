@@ -111,6 +111,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("block_footprint", as_pair(block_footprint));
   module.def("choose_footprint", as_pair(buckets::choose_footprint));
   module.def("finish_footprint", as_pair(buckets::finish_footprint));
+  module.def("most_buckets", buckets::most_buckets);
   module.def("run_blocks", run_blocks);
   module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
@@ -128,7 +129,6 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("KEYS_WHOLE") = ThinState::kWhole;
   module.attr("KEYS_THINNED") = ThinState::kThinned;
   module.attr("THINNED_LENGTH_OFFSET") = offsetof(ThinState, length);
-  module.attr("MOST_BUCKETS") = buckets::kMostBuckets;
   module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
   module.attr("MOST_CELLS") = buckets::kMostCells;
   module.attr("MAX_COLUMNS") = kMaxColumns;

@@ -99,7 +99,6 @@ constexpr int kGatherBlocks = 4;
 
 namespace buckets {
 
-constexpr u32 kMostBuckets = 767;  // Of one segment.
 constexpr u32 kCellsPerBucket = 16;
 constexpr u32 kMostCells = 4096;
 
@@ -113,18 +112,17 @@ template <class Item>
 constexpr int kTileItems = Item::kRegisters == 1   ? 23
                            : Item::kRegisters == 2 ? 15
                            : Item::kRegisters == 3 ? 10
-                           : Item::kRegisters == 4 ? 7
-                                                   : 5;
+                           : Item::kRegisters == 4 ? 9
+                                                   : 7;
 constexpr int kTileBlocks = kSmallSharedMemory ? 1 : 2;
 
 constexpr u32 kFinishThreads = 256;
 template <class Item>
-constexpr int kPieceItems = Item::kRegisters == 1   ? 19
+constexpr int kPieceItems = Item::kHasValue         ? 11
+                            : Item::kRegisters == 1 ? 19
                             : Item::kRegisters == 2 ? 13
-                            : Item::kRegisters == 3 ? 9
-                                                    : 7;
-template <class Item>
-constexpr int kFinishBlocks = Item::kRegisters > 4 || kSmallSharedMemory ? 3 : 4;
+                                                    : 9;
+constexpr int kFinishBlocks = kSmallSharedMemory ? 3 : 4;
 
 constexpr u32 kCopyThreads = 256;
 constexpr int kCopyItems = 8;

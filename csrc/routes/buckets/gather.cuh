@@ -109,25 +109,21 @@ class Gather {
     u32 sources[kItems];
     if (OwnStripe(length).warp_keys > 0) {
       locate(sources, length);
-      if constexpr (Item::kHasIndex) {
-        if (buffer.distances) load_relative(items, buffer, sources);
-      }
-      if (!Item::kHasIndex || !buffer.distances) {
-        FS_UNROLL
-        for (int i = 0; i < kItems; ++i) items[i] = buffer.entries<Item>().get(sources[i]);
-      }
+      load_entries(items, buffer, sources);
     } else {
       // Left undefined, these would hold their registers throughout the kernel.
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) items[i] = {}, sources[i] = 0;
     }
     meanwhile();
-    if constexpr (Item::kHasIndex) {
+    if constexpr (Stored<Item>::kHasIndex) {
       if (!buffer.distances) return;
       FS_UNROLL
       for (int i = 0; i < kItems; ++i) items[i].index += sources[i];
     }
   }
+
+  FS_DEVICE u32 first_place() const { return shifts_[0]; }
 
  private:
   // For 32 positions.
@@ -143,22 +139,35 @@ class Gather {
     if (lane_index() < kItems) words[lane_index()].first_run = first_run;
     sync_warp();
     const u32 first = OwnStripe(length).first;
+    // In this form, no sum for each item is hoisted into a register of its own.
+    const int to_last = int(length - 1 - first);
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
       const Marks word = words[i];
       const u32 run = word.first_run + count_ones(word.bits << (kWarpSize - 1 - lane_index()));
-      sources[i] = min(first + i * kWarpSize, length - 1) + shifts_[run];
+      sources[i] = first + min(i * kWarpSize, to_last) + shifts_[run];
     }
   }
 
-  static FS_DEVICE void load_relative(Item (&items)[kItems], const Buffer& buffer,
-                                      const u32 (&sources)[kItems]) {
+  static FS_DEVICE void load_entries(Item (&items)[kItems], const Buffer& buffer,
+                                     const u32 (&sources)[kItems]) {
+    if constexpr (Stored<Item>::kHasIndex) {
+      if (buffer.distances) {
+        FS_UNROLL
+        for (int i = 0; i < kItems; ++i) {
+          items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[sources[i]];
+          items[i].index = buffer.distances[sources[i]];
+        }
+        return;
+      }
+    }
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
-      items[i].key = static_cast<const typename Item::Word*>(buffer.keys)[sources[i]];
-      items[i].index = buffer.distances[sources[i]];
+      const Stored<Item> stored = buffer.entries<Stored<Item>>().get(sources[i]);
       if constexpr (Item::kHasValue) {
-        items[i].value = static_cast<const typename Item::Value*>(buffer.others)[sources[i]];
+        items[i] = {stored.key, sources[i], stored.value};
+      } else {
+        items[i] = stored;
       }
     }
   }

@@ -34,6 +34,12 @@ struct alignas(16) TieCounts {
   u32 tied[2];
 };
 
+// What an entry keeps between kernels. With a value, the levels keep equal keys in order, which
+// costs less than moving an index too. The entry's slot in the buffer then serves as its index.
+template <class Item>
+using Stored = std::conditional_t<Item::kHasValue,
+                                  Entry<typename Item::Word, None, typename Item::Value>, Item>;
+
 // Entries in global memory: ordered keys, and indices that count through all rows.
 struct Buffer {
   void* keys;
@@ -145,6 +151,12 @@ struct Job {
     return {group.tiles, begins, begins + buckets * group.tiles, group.begin};
   }
 };
+
+// Where a level keeps the order, a bucket has a bin for each warp. One more spreads them over
+// banks.
+constexpr u32 kBinsInOrder = kTileThreads / kWarpSize + 1;
+constexpr u32 kMostBuckets = kTileThreads * Bins::kPerThread / 8 - 1;  // Of one segment.
+constexpr u32 kMostBucketsInOrder = kTileThreads * Bins::kPerThread / kBinsInOrder - 1;
 
 // Calls `body` with an entry of the plan's type.
 template <class Body>
