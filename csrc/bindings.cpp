@@ -112,6 +112,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("choose_footprint", as_pair(buckets::choose_footprint));
   module.def("finish_footprint", as_pair(buckets::finish_footprint));
   module.def("most_buckets", buckets::most_buckets);
+  module.def("most_sorter_threads", most_sorter_threads);
   module.def("run_blocks", run_blocks);
   module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
@@ -124,7 +125,6 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("PACK_TILE_KEYS") = kPackTile;
   module.attr("GATHER_TILE_WORDS") = kGatherTile;
   module.attr("TALLY_BLOCKS") = kTallyBlocks;
-  module.attr("MOST_SORTER_THREADS_IN_99_KB") = kThreadsWith80Registers;
   module.attr("THIN_BLOCKS") = kThinBlocks;
   module.attr("KEYS_WHOLE") = ThinState::kWhole;
   module.attr("KEYS_THINNED") = ThinState::kThinned;

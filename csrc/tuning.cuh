@@ -2,7 +2,8 @@
 // multiprocessor, which bounds a thread's registers. Python reads what it needs from the bindings.
 //
 // The host lays out memory by threads and items, so those are the same on every architecture. Only
-// launch bounds differ, mostly where shared memory holds fewer blocks than the registers would.
+// launch bounds differ, mostly where shared memory holds fewer blocks than the registers would. The
+// plan reads a bound that limits it from the same function, by the card's compute capability.
 #pragma once
 
 #include "core/types.h"
@@ -23,9 +24,11 @@ constexpr bool kHas64Kb = kArchitecture == 75;
 constexpr bool kSmallSharedMemory = kHas99Kb || kHas64Kb;
 
 constexpr u32 kMaxThreads = 1024;
-constexpr u32 kThreadsWith80Registers = 768;
-// A larger block that sorts on chip does not fit in 99 KB, so no plan asks for one there.
-constexpr u32 kMaxSorterThreads = kHas99Kb ? kThreadsWith80Registers : kMaxThreads;
+// Of a block that sorts rows or samples on chip. 896 threads get 72 registers each.
+constexpr u32 most_sorter_threads(int capability) {
+  return has_99_kb(capability) ? 896 : kMaxThreads;
+}
+constexpr u32 kMaxSorterThreads = most_sorter_threads(kArchitecture);
 
 // Onesweep. The plan chooses the threads.
 constexpr u32 kMaxSweepThreads = 512;
@@ -36,8 +39,7 @@ constexpr int kHistogramBlocks = 2;
 template <bool kHasPayload>
 constexpr bool kSweepTakes80Registers = kSmallSharedMemory && kHasPayload;
 template <bool kHasPayload>
-constexpr u32 kSweepThreadBound =
-    kSweepTakes80Registers<kHasPayload> ? kThreadsWith80Registers : kMaxSweepThreads;
+constexpr u32 kSweepThreadBound = kSweepTakes80Registers<kHasPayload> ? 768 : kMaxSweepThreads;
 template <bool kHasPayload>
 constexpr int kSweepBlocks = kSweepTakes80Registers<kHasPayload> ? 1 : 2;
 

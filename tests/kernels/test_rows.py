@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastsort
-from emulator.harness import load
 from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import hard_keys
 from kernels.rig import emulated
@@ -145,12 +144,3 @@ def test_segment_mixes(rig, lengths):
 def test_the_device_checks_offsets(counted, offsets):
     with pytest.raises(RuntimeError, match="offsets must rise from 0"):
         counted.backend.sort_segments(torch.arange(50), torch.tensor(offsets), False)
-
-
-@pytest.mark.parametrize("key_bytes", [4, 8])
-def test_no_block_that_fits_in_99_kb_breaks_its_launch_bound(key_bytes):
-    """Such cards get a lower bound, of which the plan knows nothing."""
-    kernels = load("_emulator")
-    threads = kernels.MOST_SORTER_THREADS_IN_99_KB + 32
-    assert kernels.block_footprint(key_bytes, 0, threads)[1] > 99 << 10
-    assert kernels.choose_footprint(key_bytes, 1, threads)[1] > 99 << 10

@@ -9,7 +9,6 @@ from types import ModuleType
 from fastsort.backends.cuda.plan.tuning import Card, Tuning
 
 WARP = 32
-MAX_THREADS = 1024
 _RESIDENT_THREADS = 1024  # The sorting kernels take 64 registers, of 65,536.
 _RESERVED_SHARED_BYTES = 1024  # The system's part of each block's shared memory.
 
@@ -35,8 +34,9 @@ class Target:
     def resident_blocks(self, threads: int, shared_bytes: int) -> int:
         return self.card.multiprocessors * self.blocks_per_multiprocessor(threads, shared_bytes)
 
-    def most_threads(self, footprint: Footprint, limit: int = MAX_THREADS) -> int:
-        """The largest block, up to `limit`, whose shared memory fits."""
+    def most_threads(self, footprint: Footprint) -> int:
+        """The largest block that sorts on chip, by its launch bound and its shared memory."""
+        limit = self.kernels.most_sorter_threads(self.card.compute_capability)
         return next(
             threads
             for threads in range(limit, 0, -WARP)
