@@ -57,8 +57,8 @@ FS_FROM_NAMED_TUPLE(TallyPlan, column, length, entries, first_positions, blocks,
 FS_FROM_NAMED_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace,
                     thinned)
 FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, workspace, total)
-FS_FROM_NAMED_TUPLE(RunArrays, size, fill, values, counts, index, inverse, order, order_bytes,
-                    run_numbers)
+FS_FROM_NAMED_TUPLE(RunArrays, size, fill, values, counts, first_positions, inverse, order,
+                    order_bytes, run_numbers)
 
 namespace py = pybind11;
 using namespace fastsort;

@@ -63,7 +63,7 @@ struct RunArrays {
   u64 fill;
   Address values;
   Address counts;
-  Address index;
+  Address first_positions;
   Address inverse;
   Address order;  // Each key's position in the input; the identity if absent.
   int order_bytes;

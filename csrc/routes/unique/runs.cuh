@@ -170,21 +170,21 @@ class RunWriter {
   FS_DEVICE void write_from_tally() {
     const Tally& tally = job_.tally;
     const Word lowest = shuffle(lane_index() == 0 ? tally.lowest<Word>() : 0, 0);
-    visit_tally(tally,
-                [&](i64 begin, RunJob::Batch stripe, const auto& counts, const auto& starts) {
-                  FS_UNROLL
-                  for (int i = 0; i < kRunItems; ++i) {
-                    const i64 entry = begin + stripe.position(i);
-                    const i64 run = i64(before_.runs) + count_ones(starts[i] & lower_lanes());
-                    before_.runs += count_ones(starts[i]);
-                    if (!counts[i]) continue;
-                    if (arrays_.inverse) tally.counts[entry] = u64(run);
-                    write_value(run, (lowest + Word(entry)) ^ Word(tally.column.key.flip));
-                    write(arrays_.counts, run, i64(counts[i]));
-                    if (arrays_.index)
-                      write(arrays_.index, run, i64(~tally.inverted_first_positions[entry]));
-                  }
-                });
+    visit_tally(
+        tally, [&](i64 begin, RunJob::Batch stripe, const auto& counts, const auto& starts) {
+          FS_UNROLL
+          for (int i = 0; i < kRunItems; ++i) {
+            const i64 entry = begin + stripe.position(i);
+            const i64 run = i64(before_.runs) + count_ones(starts[i] & lower_lanes());
+            before_.runs += count_ones(starts[i]);
+            if (!counts[i]) continue;
+            if (arrays_.inverse) tally.counts[entry] = u64(run);
+            write_value(run, (lowest + Word(entry)) ^ Word(tally.column.key.flip));
+            write(arrays_.counts, run, i64(counts[i]));
+            if (arrays_.first_positions)
+              write(arrays_.first_positions, run, i64(~tally.inverted_first_positions[entry]));
+          }
+        });
   }
 
   FS_DEVICE void pad() const {
@@ -192,7 +192,7 @@ class RunWriter {
          run += grid_threads()) {
       write_value(run, Word(arrays_.fill));
       write(arrays_.counts, run, 0);
-      write(arrays_.index, run, -1);
+      write(arrays_.first_positions, run, -1);
     }
   }
 
@@ -238,11 +238,11 @@ class RunWriter {
       });
     }
     const bool scatters = arrays_.inverse && !arrays_.run_numbers;
-    if (!scatters && !arrays_.index) return;
+    if (!scatters && !arrays_.first_positions) return;
 
     i64 positions[kRunItems];
     load_positions(positions, as<void>(arrays_.order), arrays_.order_bytes, begin, stripe);
-    if (arrays_.index) write_at_starts<i64>(arrays_.index, starts, positions);
+    if (arrays_.first_positions) write_at_starts<i64>(arrays_.first_positions, starts, positions);
     if (!scatters) return;
     for_each_key(starts, [&](int i, int run, bool starts_run) {
       if (stripe.holds(i)) as<i64>(arrays_.inverse)[positions[i]] = last_run + run + starts_run;

@@ -183,7 +183,7 @@ class RunArrays(NamedTuple):
     fill: int
     values: int
     counts: int
-    index: int
+    first_positions: int
     inverse: int
     order: int
     order_bytes: int

@@ -1,3 +1,4 @@
+// Lays out the workspace of the onesweep route, and launches its kernels.
 #include "routes/onesweep/route.h"
 
 #include "routes/onesweep/api.h"

@@ -1,3 +1,4 @@
+// Launches the on-chip sorts and the transpose.
 #include "routes/rows/route.h"
 
 #include <algorithm>
