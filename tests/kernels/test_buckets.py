@@ -228,3 +228,13 @@ def test_nearly_ordered_keys_leave_the_second_sample_no_gaps(rig, length):
         rig.check_sort(keys)
         rig.check_values(keys)
     assert [gates - COPY for gates in opened] == [BUCKETS] * 2
+
+
+def test_a_sample_too_large_for_its_block_is_thinned_evenly():
+    """Cut short, it would leave the last copies of each frequent key to one bucket."""
+    length = 1_800_000
+    with emulated(multiprocessors=132) as rig, override(**LEVELS[1]), gates_opened() as opened:
+        stride = rig.bucket_plan(length, torch.int32).first.sample_stride
+        keys = fooling(length, torch.int32, stride, 0.08)
+        rig.check_sort(torch.where(keys.abs() < 1 << 17, keys % 4, keys))
+    assert opened == [BUCKETS]

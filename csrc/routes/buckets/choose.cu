@@ -174,6 +174,11 @@ class ChooseBlock {
     const u32 first_tile = job_.tile_keys.floor(begin) + block_index();
     const u32 capacity = block_threads() * kItems;
     const Strata strata = level_.strata;
+    // A sample that would not fit is thinned evenly. Cut short, it would miss the last copies of
+    // each key. The margin is for samples beyond the expected number.
+    const u32 expected = strata.size.floor(length) + 1;
+    const u32 kept = (min(capacity - capacity / 32, expected) << 16) / expected;  // Of 65,536.
+    const auto slots_for = [&](u32 seen) { return min(u32(u64(seen) * kept >> 16), capacity); };
     u32 first_sample = 0;
     u32 samples = 0;
     const auto count_samples = [&](const Run& run) {
@@ -182,10 +187,12 @@ class ChooseBlock {
     };
     const auto visit = [&](const Run& run, RunSums before) {
       note_tiles(run, before.keys, begin % kWarpSize, length, level_.tasks + first_tile);
-      const u32 first = first_sample - before.weight;
-      const u32 end = min(before.weight + samples, capacity);
+      u32 end = slots_for(before.weight);
       FS_NO_UNROLL
-      for (u32 i = before.weight; i < end; ++i) shared_.sample_numbers[i] = first + i;
+      for (u32 i = 0; i < samples; ++i) {
+        if (slots_for(before.weight + i + 1) > end)
+          shared_.sample_numbers[end++] = first_sample + i;
+      }
       if (run.tile + 1 != column.tiles) return;
       // A bucket too small to have been sampled takes any key, and gets no splitter from it.
       if (!end) shared_.sample_numbers[0] = 0;
