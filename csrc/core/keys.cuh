@@ -35,18 +35,22 @@ struct KeyOrder {
   FS_DEVICE Word of(Word bits) const { return is_float() ? of_float(bits) : of_integer(bits); }
 
   // Calls `body` with the map, so that a loop inside it tests the kind of key only once.
-  template <class Body>
+  // `Key` is the stored type, where the caller knows it.
+  template <class Key = Word, class Body>
   FS_DEVICE void with_map(Body body) const {
-    if (is_float()) {
+    if constexpr (sizeof(Key) == 1) {
+      const Word greatest = is_bool ? 1 : 0xff;
+      body([=, low_flip = flip & 0xff](Word bits) { return min(bits, greatest) ^ low_flip; });
+    } else if (is_float()) {
       body([this](Word bits) { return of_float(bits); });
     } else {
       body([this](Word bits) { return of_integer(bits); });
     }
   }
 
-  template <int N>
+  template <class Key = Word, int N>
   FS_DEVICE void apply(Word (&keys)[N]) const {
-    with_map([&](auto ordered) {
+    with_map<Key>([&](auto ordered) {
       FS_UNROLL
       for (int i = 0; i < N; ++i) keys[i] = ordered(keys[i]);
     });

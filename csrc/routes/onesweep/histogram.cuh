@@ -59,7 +59,7 @@ class HistogramBlock {
   FS_DEVICE void visit(const Tile& tile, OwnStripe stripe) {
     Word keys[kItems];
     load_stripe<Key>(keys, job_.source.keys, job_.tiling.source_offset(tile), step(), stripe);
-    order_.apply(keys);
+    order_.template apply<Key>(keys);
     if (job_.plan.low_bit) {
       FS_UNROLL
       for (Word& key : keys) key >>= job_.plan.low_bit;

@@ -239,7 +239,7 @@ class SweepBlock {
     KeyOrder<Word> order(job_.key, sizeof(Key));
     order.flip ^= Word(pass_.flip);
     const int shift = job_.plan.low_bit + kDigitBits * pass_.digit_place;
-    order.with_map([&](auto ordered) {
+    order.template with_map<Key>([&](auto ordered) {
       FS_UNROLL
       for (int i = 0; i < N; ++i) digits[i] = u8(ordered(key_of(i)) >> shift);
     });
