@@ -113,7 +113,7 @@ constexpr u32 kTileThreads = 512;
 template <class Item>
 constexpr int kTileItems = Item::kRegisters == 1   ? 23
                            : Item::kRegisters == 2 ? 15
-                           : Item::kRegisters == 3 ? 10
+                           : Item::kRegisters == 3 ? (Item::kHasValue ? 12 : 10)
                            : Item::kRegisters == 4 ? 9
                                                    : 7;
 constexpr int kTileBlocks = kSmallSharedMemory ? 1 : 2;

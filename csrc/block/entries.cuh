@@ -46,12 +46,12 @@ using IndexedKey = Entry<Word, u32, None>;
 
 // Entries with an index or a value, in shared or global memory. A wider access is cheaper than two,
 // so a 32-bit key shares an element with a 32-bit second field.
-template <class Item>
+template <class Item, bool kMayPack = true>
 struct EntryArrays {
   static_assert(!(Item::kHasIndex && Item::kHasValue));
   using Word = typename Item::Word;
   using Field = std::conditional_t<Item::kHasValue, typename Item::Value, typename Item::Index>;
-  static constexpr bool kPacked = kPacks<Word, Field>;
+  static constexpr bool kPacked = kMayPack && kPacks<Word, Field>;
   using First = std::conditional_t<kPacked, u64, Word>;
   using Second = std::conditional_t<kPacked, None, Field>;
 

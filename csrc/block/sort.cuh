@@ -84,6 +84,16 @@ class BlockSorter {
   static constexpr int kItemsPerVote = 6;
   static constexpr u32 kLanesTimesSize = 4096;
 
+  // A bin's first slot and size, in one register.
+  struct Extent {
+    static FS_DEVICE u32 of(u32 first, u32 size) { return first << 16 | size; }
+    static FS_DEVICE u32 first(u32 extent) { return extent >> 16; }
+    // Both the fraction and the slot that it gives are in 65,536ths.
+    static FS_DEVICE u32 at(u32 extent, u32 fraction) {
+      return (extent & 0xffff0000) + fraction * u16(extent);
+    }
+  };
+
   // After these, each lane has a bin for its items past the end, which then pad the last window.
   static FS_DEVICE u32 key_bins() { return Bins::size() - kWarpSize - 1; }
 
@@ -111,7 +121,7 @@ class BlockSorter {
     stripe.for_all([&](int i) {
       const u32 first = bins_.first_slot(bins[i]);
       const u32 size = bins_.first_slot(bins[i] + Bins::kBytes) - first;
-      bins[i] = first << 16 | size;
+      bins[i] = Extent::of(first, size);
       if (i % kItemsPerVote == 0 && size >= kCrowd && lane_index() * size < kLanesTimesSize &&
           stripe.holds(i)) {
         repeats |= atomic_exchange(pivots_ + first / kCrowd, items[i].key) == items[i].key;
@@ -124,15 +134,14 @@ class BlockSorter {
     const u32 own_tie = thread_index() * kItems + length;
     const u32 bins_per_slot = (key_bins() << 16) / length;
     const auto move = [&](int i, u32 fraction) {
-      const u32 slot = (bins[i] & 0xffff0000) + fraction * u16(bins[i]);
-      bins[i] = multiply_high(slot, bins_per_slot) * Bins::kBytes;
+      bins[i] = multiply_high(Extent::at(bins[i], fraction), bins_per_slot) * Bins::kBytes;
     };
     if (repeats) {
       Interpolation<u32> by_index{};
       if constexpr (Item::kHasIndex) by_index = spread_indices(items, length, 0x7fff);
       OwnStripe(length).for_all([&](int i) {
         const Word key = items[i].key;
-        const Word pivot = pivots_[(bins[i] >> 16) / kCrowd];
+        const Word pivot = pivots_[Extent::first(bins[i]) / kCrowd];
         u32 among_copies = arbitrary_tie(own_tie + i) >> 17;
         if constexpr (Item::kHasIndex) among_copies = by_index.bin(items[i].index);
         move(i, scale.fraction(key) / 2 + (key == pivot ? among_copies : key < pivot ? 0 : 0x8000));

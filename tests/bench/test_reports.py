@@ -117,6 +117,6 @@ def test_the_docs_say_when_no_card_has_been_timed(tmp_path):
     assert "4.00x" in (docs / "images" / "results-some-card.svg").read_text()
 
 
-@pytest.mark.parametrize(("key", "totals"), [(4, [116, 68, 52, 16]), (8, [288, 200, 80, 24])])
+@pytest.mark.parametrize(("key", "totals"), [(4, [116, 68, 44, 16]), (8, [288, 200, 68, 24])])
 def test_the_figures_bytes_add_up(key, totals):
     assert [sum(moved for _, moved in steps) for steps in publish.traffic(key).values()] == totals

@@ -88,9 +88,10 @@ void Route::take_buffers(Workspace& workspace) {
     Buffer& output = levels_[number].output;
     const EntryType entry = job_.plan.entry;
     const bool relative = number == 0 && stores_index(entry);
-    const auto [first, second] = relative ? std::pair(entry.key_bytes, 0) : element_bytes(entry);
+    const auto [first, second] =
+        number == 0 ? std::pair(entry.key_bytes, entry.value_bytes) : element_bytes(entry);
     output.keys = lender.take(first, workspace);
-    output.others = lender.take(second, workspace);
+    output.others = second ? lender.take(second, workspace) : nullptr;
     if (relative) output.distances = static_cast<i16*>(lender.take(sizeof(i16), workspace));
     return Lender(keys, {output.keys, first}, {output.others, second});
   };

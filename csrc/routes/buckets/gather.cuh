@@ -161,15 +161,21 @@ class Gather {
         return;
       }
     }
-    FS_UNROLL
-    for (int i = 0; i < kItems; ++i) {
-      const Stored<Item> stored = buffer.entries<Stored<Item>>().get(sources[i]);
-      if constexpr (Item::kHasValue) {
-        items[i] = {stored.key, sources[i], stored.value};
-      } else {
-        items[i] = stored;
+    const auto load_from = [&](auto arrays) {
+      FS_UNROLL
+      for (int i = 0; i < kItems; ++i) {
+        const Stored<Item> stored = arrays.get(sources[i]);
+        if constexpr (Item::kHasValue) {
+          items[i] = {stored.key, sources[i], stored.value};
+        } else {
+          items[i] = stored;
+        }
       }
+    };
+    if constexpr (Item::kHasValue && EntryArrays<Stored<Item>>::kPacked) {
+      if (buffer.others) return load_from(buffer.entries<Stored<Item>, false>());
     }
+    load_from(buffer.entries<Stored<Item>>());
   }
 
   RunScanner scanner_;

@@ -47,9 +47,10 @@ struct Buffer {
   // The first level keeps each entry in its tile, so it stores only how far it is from its index.
   i16* distances;
 
-  template <class Item>
-  FS_DEVICE EntryArrays<Item> entries() const {
-    using Arrays = EntryArrays<Item>;
+  // The first level packs nothing, so that it can borrow any outputs.
+  template <class Item, bool kMayPack = true>
+  FS_DEVICE EntryArrays<Item, kMayPack> entries() const {
+    using Arrays = EntryArrays<Item, kMayPack>;
     return {static_cast<typename Arrays::First*>(keys),
             static_cast<typename Arrays::Second*>(others)};
   }

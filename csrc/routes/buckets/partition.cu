@@ -8,27 +8,10 @@ namespace fastsort::buckets {
 // The padding spreads the lanes' parts of a long run over the banks.
 FS_HOST_DEVICE u32 padded(u32 slot) { return slot + slot / kWarpSize; }
 
-// The first level's keys and indices, apart, as it writes them.
-template <class Item>
-struct FieldArrays {
-  typename Item::Word* keys;
-  u32* indices;
-
-  template <class Arena>
-  static FS_HOST_DEVICE FieldArrays take(Arena& arena, u32 count) {
-    return {arena.template take<typename Item::Word>(count), arena.template take<u32>(count)};
-  }
-  FS_DEVICE Item get(u32 slot) const { return {keys[slot], indices[slot], {}}; }
-  FS_DEVICE void put(u32 slot, const Item& item) const {
-    keys[slot] = item.key;
-    indices[slot] = item.index;
-  }
-};
-
 template <class Item, bool kFirstLevel>
 struct PartitionShared {
   static constexpr bool kRelative = kFirstLevel && Stored<Item>::kHasIndex;
-  using Staged = std::conditional_t<kRelative, FieldArrays<Item>, EntryArrays<Stored<Item>>>;
+  using Staged = EntryArrays<Stored<Item>, !kFirstLevel>;
   static constexpr int kItems = kTileItems<Item>;
 
   Task* task;
@@ -225,12 +208,11 @@ class PartitionBlock {
       }
     };
     const auto& staged = shared_.staged;
+    copy(output.keys, staged.first);
     if constexpr (Shared::kRelative) {
-      copy(output.keys, staged.keys);
       stripe.store(output.distances + origin,
-                   [&](int i) { return staged.indices[slot(i)] - (origin + stripe.position(i)); });
+                   [&](int i) { return staged.second[slot(i)] - (origin + stripe.position(i)); });
     } else {
-      copy(output.keys, staged.first);
       copy(output.others, staged.second);
     }
   }

@@ -1,7 +1,5 @@
 """The levels of the bucket route. csrc/routes/buckets/job.cuh describes it."""
 
-from __future__ import annotations
-
 from functools import partial
 from math import isqrt
 
@@ -11,7 +9,7 @@ from fastsort.backends.cuda.plan.target import WARP, Target, divide_up
 _MOST_KEYS = 2_000_000_000  # Positions, and sums of two, stay within 32 bits.
 
 # The finish takes two buckets at once, or one at a time if they do not fit. With 24 samples for
-# each, one bucket in two billion fills a block alone, and sends the keys to plain passes.
+# each, about one bucket in a billion fills a block alone, and sends the keys to plain passes.
 _FINISH_BUCKETS = 2
 _FINISH_FILL_PERCENT = 72
 _FINE_SAMPLES = 24
@@ -25,10 +23,14 @@ _LEAST_CHOOSE_THREADS = 256
 def plan_buckets(target: Target, plan: SortPlan) -> BucketPlan | None:
     """None where plain passes are faster, whatever the keys."""
     key_bytes = plan.key.bytes
-    least_keys = target.tuning.bucket_keys // (4 if key_bytes == 8 else 1)
+    value_bytes = plan.carried_payload_bytes if plan.given_payload_bytes else 0
+    least_keys = target.tuning.bucket_keys
+    if key_bytes == 8:
+        least_keys //= 8
+    elif value_bytes:
+        least_keys *= 2
     if key_bytes < 4 or not least_keys <= plan.rows * plan.length <= _MOST_KEYS:
         return None
-    value_bytes = plan.carried_payload_bytes if plan.given_payload_bytes else 0
     entry = EntryType(key_bytes, plan.carried_payload_bytes > 0, value_bytes)
     levels = _Levels(target, entry).plan(plan.length)
     if not levels:

@@ -30,9 +30,14 @@ class Tuning(NamedTuple):
     bucket_keys: int = 3_500_000
     """From this many 32-bit keys, partition into buckets and finish each on chip.
 
-    64-bit keys do so from a quarter as many. Modelled on an H100, in µs for buckets and for plain
-    passes: 2e6 random keys, 77 and 82; 3e6 random keys, 95 and 121; 3e6 keys with 200 copies of
-    each, 111 and 111; 4e5 random 64-bit keys, 54 and 73. Keys with few digits pay about 18 µs more.
+    64-bit keys do so from an eighth as many, and 32-bit keys with a value from twice as many.
+    Modelled on an H100, in µs for buckets and for plain passes:
+
+    - 3.5e6 random keys, 110 and 132; with 200 copies of each, 126 and 122.
+    - 7e6 with a value, 210 and 244; with 200 copies of each, 238 and 226.
+    - 4e5 64-bit keys, 54 and 73; with 200 copies of each, 63 and 67.
+
+    Keys that turn out to have few digits pay about 18 µs for the attempt.
     """
     most_buckets: int = 1024
     """The most buckets of a segment. It can only be lowered, to test several levels."""
