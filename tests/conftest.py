@@ -32,7 +32,7 @@ CPU = torch.device("cpu")
 DEVICES = (CPU, GPU) if torch.cuda.is_available() else (CPU,)
 PRIMITIVES = (
     *("sort", "sort_to_new", "sort_segments", "sort_by_key", "lexsort", "find_runs"),
-    *("unique", "unique_rows", "consecutive_rows"),
+    *("unique", "unique_rows", "consecutive_rows", "top", "select", "median", "group_by"),
 )
 
 

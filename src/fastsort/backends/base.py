@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 OFFSETS_RULE = "offsets must start at 0, never fall, and end at the length of input"
+IDS_RULE = "ids must be at least 0 and below size"
 NEIGHBOURS = ("comparison of neighbours", "runs of neighbours need no sort")
 
 Sorted = tuple[Any, Any]
@@ -74,6 +75,17 @@ class Thresholds(ABC):
         return False
 
     def consecutive_rows(self, count: int, row_bytes: int) -> bool:
+        return False
+
+    def top(self, keys: Tensor, dim: int, k: int) -> bool:
+        """By default a backend sorts for it, which beats torch's selection only for a large k."""
+        return 4 * k > keys.shape[dim] and self.sort(keys, dim, False, True)
+
+    def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
+        """Also for `median`. By default both this backend and torch's sort for it."""
+        return self.sort(keys, dim, False, indexed)
+
+    def group_by(self, ids: Tensor) -> bool:
         return False
 
 
@@ -200,6 +212,34 @@ class Backend(ABC):
     @abstractmethod
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         """The runs of equal neighbouring rows, in the form of `unique_rows`."""
+
+    @abstractmethod
+    def top(
+        self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+    ) -> Sorted:
+        """The first `k`, from 1 to all, of the sort along `dim`, as new contiguous tensors."""
+
+    @abstractmethod
+    def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
+        """Entries of the ascending sort along `dim`, counted from 0, as new contiguous tensors.
+
+        One rank leaves `dim` with length 1. A tensor of them is int64, has any strides, and is
+        shaped like `keys` but for its length along `dim`. Indices are int64. It never waits.
+        """
+
+    @abstractmethod
+    def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
+        """`select` of each row's lower median.
+
+        A row gives its first NaN if it has any, or with `skip_nans` if it has nothing else.
+        """
+
+    @abstractmethod
+    def group_by(self, ids: Tensor, size: int, index_dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """The order of 1-D integer `ids`, and the `size + 1` offsets of their groups in it.
+
+        Both have `index_dtype`. Ids on a GPU are unchecked: check them there.
+        """
 
 
 def new_outputs(keys: Tensor, values: bool, index_dtype: torch.dtype | None) -> Sorted:

@@ -6,9 +6,12 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, RunRequest, Runs, Sorted, new_outputs
+from fastsort.backends.compose import select
 from fastsort.backends.compose.packing import pack_orders, stack_orders
 from fastsort.backends.compose.rows import consecutive_rows, unique_rows
 from fastsort.keys import narrowest_index_dtype, take_rows
+
+_ID_DTYPES = (torch.uint8, torch.int16, torch.int32, torch.int64)
 
 
 class ComposedBackend(Backend):
@@ -25,11 +28,16 @@ class ComposedBackend(Backend):
         return outputs
 
     def _sort_to_scratch(
-        self, keys: Tensor, descending: bool, values: bool, index_dtype: torch.dtype | None
+        self,
+        keys: Tensor,
+        descending: bool,
+        values: bool,
+        index_dtype: torch.dtype | None,
+        dim: int = 0,
     ) -> Sorted:
         if self.rehearsal:
             self.rehearsal.counts_all = False
-        return self.sort_to_new(keys, 0, descending, values, index_dtype)
+        return self.sort_to_new(keys, dim, descending, values, index_dtype)
 
     def argsort(self, keys: Tensor, descending: bool = False) -> Tensor:
         order: Tensor = self._sort_to_scratch(keys, descending, False, torch.int64)[1]
@@ -75,3 +83,27 @@ class ComposedBackend(Backend):
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         return consecutive_rows(self, rows, request)
+
+    def top(
+        self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+    ) -> Sorted:
+        found = self._sort_to_scratch(keys, descending, True, index_dtype, dim)
+        return select.first(found[0], dim, k), select.first(found[1], dim, k)
+
+    def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
+        index_dtype = torch.int64 if indexed else None
+        values, order = self._sort_to_scratch(keys, False, True, index_dtype, dim)
+        return select.at(values, dim, ranks), select.at(order, dim, ranks) if indexed else None
+
+    def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
+        return self.select(keys, dim, select.median_ranks(keys, dim, skip_nans), indexed)
+
+    def group_by(self, ids: Tensor, size: int, index_dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        if not ids.is_cpu:
+            select.check_ids(ids, size)
+        # A radix sort makes a pass for each byte of its keys, whatever their range.
+        narrow = next(each for each in _ID_DTYPES if size <= torch.iinfo(each).max + 1)
+        ascending, order = self._sort_to_scratch(ids.to(narrow), False, True, index_dtype)
+        groups = torch.arange(size, dtype=narrow, device=ids.device)
+        ends = torch.searchsorted(ascending, groups, right=True, out_int32=order.itemsize == 4)
+        return order, torch.nn.functional.pad(ends, (1, 0))
