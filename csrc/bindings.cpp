@@ -9,6 +9,7 @@
 #include "routes/columns/api.h"
 #include "routes/onesweep/api.h"
 #include "routes/rows/api.h"
+#include "routes/select/api.h"
 #include "routes/unique/api.h"
 #include "sort.h"
 #include "struct_caster.h"
@@ -25,9 +26,9 @@ struct pybind11::detail::type_caster<fastsort::Route> {
   bool load(handle member, bool) {
     static const std::map<std::string, Route> kRoutes{{"NETWORK", Route::kNetwork},
                                                       {"BLOCK", Route::kBlock},
-                                                      {"SWEEP", Route::kSweep},
+                                                      {"SLICES", Route::kSlices},{"SWEEP", Route::kSweep},
                                                       {"BUCKETS", Route::kBuckets},
-                                                      {"RAGGED", Route::kRagged}};
+                                                      {"RAGGED", Route::kRagged},{"WARP_SELECT", Route::kWarpSelect},{"BLOCK_SELECT", Route::kBlockSelect}};
     const auto found = kRoutes.find(member.attr("name").cast<std::string>());
     if (found != kRoutes.end()) value = found->second;
     return found != kRoutes.end();
@@ -45,9 +46,11 @@ FS_FROM_NAMED_TUPLE(EntryType, key_bytes, has_index, value_bytes)
 FS_FROM_NAMED_TUPLE(LevelPlan, bucket_keys, most_buckets, most_cells, group_buckets, sample_stride,
                     choose_threads)
 FS_FROM_NAMED_TUPLE(BucketPlan, entry, plain_passes, streaming_blocks, first, middle, last)
+FS_FROM_NAMED_TUPLE(Selection, first, count, median, skips_nans)
+FS_FROM_NAMED_TUPLE(SelectPlan, parts, threads, samples, chunk_keys, long_list, short_list)
 FS_FROM_NAMED_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
-                    written_payload_bytes, rows, length, offset_bytes, source, sink, network,
-                    small_block, block, sweep, buckets)
+                    written_payload_bytes, rows, length, offset_bytes, source, sink, selection, network,
+                    small_block, block, sweep, buckets, select)
 FS_FROM_NAMED_TUPLE(TransposePlan, rows, length, source, sink, width_bits)
 FS_FROM_NAMED_TUPLE(Gate, word, open_value, length)
 FS_FROM_NAMED_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
@@ -111,6 +114,9 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("block_footprint", as_pair(block_footprint));
   module.def("choose_footprint", as_pair(buckets::choose_footprint));
   module.def("finish_footprint", as_pair(buckets::finish_footprint));
+  module.def("select_footprint", as_pair(selection::select_footprint));
+  module.def("slice_footprint", as_pair(selection::slice_footprint));
+  module.def("warp_capacity", selection::warp_capacity);
   module.def("most_buckets", buckets::most_buckets);
   module.def("most_sorter_threads", most_sorter_threads);
   module.def("run_blocks", run_blocks);
@@ -131,6 +137,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("THINNED_LENGTH_OFFSET") = offsetof(ThinState, length);
   module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
   module.attr("MOST_CELLS") = buckets::kMostCells;
+  module.attr("SIEVE_ITEMS") = selection::kSieveItems;
   module.attr("MAX_COLUMNS") = kMaxColumns;
 
   py::class_<Sorter>(module, "Sorter", py::module_local())

@@ -5,19 +5,30 @@
 #include "routes/onesweep/route.h"
 #include "routes/rows/route.h"
 #include "routes/segments/route.h"
+#include "routes/select/route.h"
 
 namespace fastsort {
+
+static EqualRows rows_of(const SortPlan& plan, Gate gate) {
+  EqualRows rows{plan.route == Route::kRagged ? 1 : plan.rows, plan.length, plan.source, plan.sink,
+                 gate.length};
+  if (plan.selection.count) rows.dropped = plan.length - plan.selection.count;
+  if (plan.route == Route::kSweep || plan.route == Route::kBuckets) {
+    rows.sink.outer_stride = plan.length;
+  }
+  return rows;
+}
 
 size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
   const SortJob job{
       arrays.gate,
       plan,
-      {plan.route == Route::kRagged ? 1 : plan.rows, plan.length, plan.source, plan.sink,
-       arrays.gate.length},
+      rows_of(plan, arrays.gate),
       as<void>(arrays.offsets),
       {as<void>(arrays.keys), as<void>(arrays.payloads), plan.given_payload_bytes, false},
       {as<void>(arrays.sorted_keys), as<void>(arrays.sorted_payloads), plan.written_payload_bytes,
-       false}};
+       false},
+      {plan.selection, as<i64>(plan.selection.count ? arrays.offsets : 0)}};
   Workspace workspace(as<void>(arrays.workspace));
   switch (plan.route) {
     case Route::kNetwork:
@@ -25,6 +36,9 @@ size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
       break;
     case Route::kBlock:
       sort_by_block(queue, job, plan.block);
+      break;
+    case Route::kSlices:
+      selection::sort_by_slices(queue, job);
       break;
     case Route::kSweep:
       sort_by_sweep(queue, job, workspace);
@@ -34,6 +48,12 @@ size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
       break;
     case Route::kRagged:
       sort_segments(queue, job, workspace);
+      break;
+    case Route::kWarpSelect:
+      selection::select_in_warps(queue, job);
+      break;
+    case Route::kBlockSelect:
+      selection::select_in_blocks(queue, job, workspace);
       break;
   }
   return workspace.used();

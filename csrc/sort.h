@@ -10,7 +10,7 @@ namespace fastsort {
 struct SortArrays {
   Address keys;
   Address payloads;
-  Address offsets;
+  Address offsets;  // Of ragged segments; or else, if present, each row's first wanted rank.
   Address sorted_keys;
   Address sorted_payloads;
   Address workspace;

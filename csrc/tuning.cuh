@@ -99,6 +99,22 @@ constexpr int kGatherItems = 4;
 constexpr u32 kGatherTile = kGatherThreads * kGatherItems;
 constexpr int kGatherBlocks = 4;
 
+namespace selection {
+
+constexpr u32 kWarpSelectThreads = 128;
+constexpr int kFewestLaneItems = 8;
+constexpr int kMostLaneBytes = 128;
+template <int kLaneBytes>
+constexpr int kWarpSelectBlocks = kLaneBytes <= 32 && !kSmallSharedMemory ? 12 : 7;
+
+// The plan chooses the threads.
+constexpr int kSieveItems = 8;
+constexpr int kSelectItems = 5;  // Few, since a thread's own work is most of a small sort's time.
+template <class Word>
+constexpr int kSliceItems = sizeof(Word) == 8 ? 9 : 11;
+
+}  // namespace selection
+
 namespace buckets {
 
 constexpr u32 kCellsPerBucket = 16;

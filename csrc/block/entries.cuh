@@ -38,9 +38,6 @@ struct Entry {
   }
 };
 
-// Spreads consecutive numbers evenly over 32 bits. It orders the copies of a key that has no index.
-FS_DEVICE u32 arbitrary_tie(u32 number) { return number * 0x9e3779b9; }
-
 template <class Word>
 using IndexedKey = Entry<Word, u32, None>;
 
@@ -58,10 +55,14 @@ struct EntryArrays {
   First* first;
   Second* second;
 
-  template <class Arena>
-  static FS_HOST_DEVICE EntryArrays take(Arena& arena, u32 count) {
+  template <class Arena, class Count>
+  static FS_HOST_DEVICE EntryArrays take(Arena& arena, Count count) {
     return {arena.template take<First>(count),
             arena.template take<Second>(kIsPayload<Second> ? count : 0)};
+  }
+
+  FS_DEVICE EntryArrays from(size_t slot) const {
+    return {first + slot, kIsPayload<Second> ? second + slot : second};
   }
 
   FS_DEVICE Item get(u32 slot) const {

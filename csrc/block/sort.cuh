@@ -142,7 +142,7 @@ class BlockSorter {
       OwnStripe(length).for_all([&](int i) {
         const Word key = items[i].key;
         const Word pivot = pivots_[Extent::first(bins[i]) / kCrowd];
-        u32 among_copies = arbitrary_tie(own_tie + i) >> 17;
+        u32 among_copies = spread(own_tie + i) >> 17;
         if constexpr (Item::kHasIndex) among_copies = by_index.bin(items[i].index);
         move(i, scale.fraction(key) / 2 + (key == pivot ? among_copies : key < pivot ? 0 : 0x8000));
       });

@@ -61,6 +61,15 @@ FS_DEVICE int lowest_bit(Word bits) {
   return bit_length(Word(bits & (Word(0) - bits))) - 1;
 }
 
+// Spreads consecutive numbers evenly over 32 bits.
+FS_DEVICE u32 spread(u32 number) { return number * 0x9e3779b9; }
+
+// The same, with no pattern left.
+FS_DEVICE u32 scramble(u32 number) {
+  const u32 mixed = spread(number);
+  return spread(mixed ^ mixed >> 16);
+}
+
 FS_DEVICE u32 lane_index() { return thread_index() % kWarpSize; }
 FS_DEVICE u32 warp_index() { return thread_index() / kWarpSize; }
 FS_DEVICE u32 block_warps() { return block_threads() / kWarpSize; }

@@ -60,6 +60,17 @@ struct KeyOrder {
     return is_float() && (ordered ^ flip) == nan_word() + is_bool;  // No bool has that word.
   }
 
+  // For ordered words that ascend.
+  template <class WordAt>
+  FS_DEVICE u32 nans_in_sorted(u32 length, WordAt word_at) const {
+    if (!is_nan(word_at(length - 1))) return 0;
+    u32 nans = 1;
+    for (u32 step = 1u << bit_length(length); step /= 2;) {
+      if (nans + step <= length && is_nan(word_at(length - nans - step))) nans += step;
+    }
+    return nans;
+  }
+
   // Whether `bits_of` gives these bits back. Only -0.0 and NaNs may not come back.
   FS_DEVICE bool survives(Word bits) const {
     return !is_float() || (bits != sign && (bits & (sign - 1)) <= infinity);
@@ -72,6 +83,11 @@ struct KeyOrder {
     const Word word = ordered ^ flip;
     const Word zero = is_float() ? sign : 0;
     return word < zero ? 2 * zero - word : word - zero;
+  }
+  // Zeros and NaNs come from the input again.
+  template <class Reread>
+  FS_DEVICE Word input_bits(Word ordered, Reread reread) const {
+    return is_float() && is_ambiguous(ordered) ? reread() : bits_of(ordered);
   }
 
   // Sorted values hold each True as 1, as torch's do.

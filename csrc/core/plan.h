@@ -77,7 +77,34 @@ struct BucketPlan {
   LevelPlan last;
 };
 
-enum class Route { kNetwork, kBlock, kSweep, kBuckets, kRagged };
+// The entries of each sorted row that are written. Only routes that select take a `first`.
+struct Selection {
+  i64 first;
+  i64 count;    // 0: all.
+  bool median;  // Each row's NaNs decide its `first`.
+  bool skips_nans;
+};
+
+struct SelectPlan {
+  u32 parts;  // The blocks of one row.
+  u32 threads;
+  u32 samples;  // At most.
+  // For selection by a team of blocks.
+  u32 chunk_keys;  // Those that a block sifts before it empties its stage.
+  u32 long_list;
+  u32 short_list;  // One block takes over from this few entries.
+};
+
+enum class Route {
+  kNetwork,
+  kBlock,
+  kSlices,
+  kSweep,
+  kBuckets,
+  kRagged,
+  kWarpSelect,
+  kBlockSelect
+};
 
 struct SortPlan {
   Route route;
@@ -91,11 +118,13 @@ struct SortPlan {
   int offset_bytes;           // Ragged only.
   Layout source;
   Layout sink;  // Dense, on routes that sweep.
+  Selection selection;
   NetworkPlan network;
   Grid small_block;  // Ragged only.
   Grid block;
   SweepPlan sweep;
   BucketPlan buckets;
+  SelectPlan select;
 };
 
 struct TransposePlan {

@@ -30,6 +30,9 @@ struct EqualRows {
   Layout source;
   Layout sink;
   const u32* shortened_length = nullptr;  // The gate's.
+  // The keys at the end of each sorted row that are not written. Routes that sweep give their
+  // buffers the layout `sink`, and close these gaps when they write the outputs.
+  i64 dropped = 0;
 
   FS_DEVICE i64 length_now() const { return shortened(length, shortened_length); }
   FS_DEVICE Row at(i64 row) const {

@@ -1,7 +1,7 @@
 // Lays out arrays in the caller's memory.
 #pragma once
 
-#include "core/types.h"
+#include "core/hardware.cuh"
 
 namespace fastsort {
 
@@ -13,7 +13,7 @@ class Workspace {
       : base_(base ? reinterpret_cast<std::uintptr_t>(base) : kAlignment) {}
 
   template <class T = u8>
-  T* take(size_t count) {
+  FS_HOST_DEVICE T* take(size_t count) {
     const std::uintptr_t address = base_ + used_;
     used_ += (count * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
     return reinterpret_cast<T*>(address);

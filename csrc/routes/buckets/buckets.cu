@@ -22,12 +22,11 @@ std::pair<int, int> element_bytes(EntryType entry) {
 
 }  // namespace
 
-Route::Route(Gate gate, const SortPlan& plan, const EqualRows& rows, const Records& source,
-             const Records& sink, Workspace& workspace)
-    : job_{gate, plan.key, plan.buckets, rows, source, sink, workspace.take<State>(1),
-           {},   {},       {},           {}},
-      sink_key_bytes_(plan.writes_keys ? plan.key.bytes : 0) {
-  const BucketPlan& buckets = plan.buckets;
+Route::Route(const SortJob& sort, Workspace& workspace)
+    : sort_(sort), job_{sort.gate, sort.plan.key, sort.plan.buckets, sort.rows, sort.source, sort.sink,
+           workspace.take<State>(1), {},   {},       {},           {}} {
+  const BucketPlan& buckets = job_.plan;
+  const EqualRows& rows = job_.rows;
   job_.tile_keys = Divisor::of(partition_footprint(buckets.entry).keys);
   const u32 keys = u32(rows.count * rows.length);
   u32 segments = u32(rows.count);
@@ -65,7 +64,7 @@ void Route::enqueue(Queue& queue, Workspace& workspace) {
     job_.previous = job_.level;
   }
   enqueue_finish(queue, job_);
-  if (job_.key.infinity && sink_key_bytes_ && !stores_index(job_.plan.entry)) {
+  if (job_.key.infinity && sort_.plan.writes_keys && !stores_index(job_.plan.entry)) {
     enqueue_restore(queue, job_,
                     workspace.take<TieCounts>(job_.rows.count + job_.plan.streaming_blocks));
   }
@@ -96,10 +95,7 @@ void Route::take_buffers(Workspace& workspace) {
     return Lender(keys, {output.keys, first}, {output.others, second});
   };
   const Lender last = take_output(count - 1, Lender(keys));
-  if (count > 1) {
-    take_output(count - 2, Lender(keys, {job_.sink.keys, sink_key_bytes_},
-                                  {job_.sink.payloads, job_.sink.payload_bytes}));
-  }
+  if (count > 1) take_output(count - 2, sort_.outputs());
   if (count > 2) take_output(0, last);
 
   // With two levels, the second one's output is free until its sample has been read.
@@ -113,7 +109,7 @@ void Route::take_buffers(Workspace& workspace) {
 }
 
 void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace) {
-  Route route(sort.gate, sort.plan, sort.rows, sort.source, sort.sink, workspace);
+  Route route(sort, workspace);
   SweepJob plain = take_sweep_job(sort, sort.rows.count, workspace);
   enqueue_zero(queue, workspace);
 

@@ -111,7 +111,7 @@ class ChooseBlock {
 
   // Keys without indices share out their copies at random, so their samples do too.
   FS_DEVICE u32 tie(u32 index, u32 sample) const {
-    return job_.plan.entry.has_index ? index : arbitrary_tie(sample);
+    return job_.plan.entry.has_index ? index : spread(sample);
   }
 
   // Opens a gate, by the first row's sample. Returns whether splitters may be needed.

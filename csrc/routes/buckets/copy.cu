@@ -21,8 +21,9 @@ FS_DEVICE bool copy_tile(const Job& job, u32 begin, u32 length, bool reversed) {
     return reversed ? first - stripe.position(i) : first + stripe.position(i);
   };
   const Records& sink = job.sink;
+  const Stripe<kCopyItems> written(length - u32(job.rows.dropped) - begin);
   if (sink.keys) {
-    stripe.for_each(
+    written.for_each(
         [&](int i) { (static_cast<Word*>(sink.keys) + begin)[stripe.position(i)] = keys[i]; });
   }
   if (sink.payloads) {
@@ -36,7 +37,7 @@ FS_DEVICE bool copy_tile(const Job& job, u32 begin, u32 length, bool reversed) {
     }
     with_width<u64>(sink.payload_bytes, [&](auto type) {
       auto* stored = static_cast<decltype(type)*>(sink.payloads) + begin;
-      stripe.for_each([&](int i) { stored[stripe.position(i)] = decltype(type)(payloads[i]); });
+      written.for_each([&](int i) { stored[stripe.position(i)] = decltype(type)(payloads[i]); });
     });
   }
 

@@ -81,7 +81,7 @@ class FinishBlock {
     sync_block();
     const u32 length = piece_.length;
     if (length > kCapacity) return false;
-    if (!length) return true;
+    if (!destination().length) return true;
 
     Item items[kItems];
     shared_.gather.load(items, job_.previous.output, length, [] {});
@@ -134,9 +134,10 @@ class FinishBlock {
 
   template <class SortedAt>
   FS_DEVICE void write_outputs(SortedAt sorted_at) const {
-    const u32 first = piece_.begin % kWarpSize;
-    const u32 origin = piece_.begin - first;
-    const OutputStripe<kItems> stripe(first, first + piece_.length);
+    const auto [begin, length] = destination();
+    const u32 first = begin % kWarpSize;
+    const u32 origin = begin - first;
+    const OutputStripe<kItems> stripe(first, first + length);
     if (stripe.warp_keys <= 0) return;
     Sorted items[kItems];
     FS_UNROLL
@@ -172,13 +173,22 @@ class FinishBlock {
   FS_DEVICE void restore_bits(SortedAt sorted_at) const {
     sync_block();
     const Row input = job_.rows.at(row());
-    Word* keys = static_cast<Word*>(job_.sink.keys) + piece_.begin;
-    for (u32 slot = thread_index(); slot < piece_.length; slot += kFinishThreads) {
+    const auto [begin, length] = destination();
+    Word* keys = static_cast<Word*>(job_.sink.keys) + begin;
+    for (u32 slot = thread_index(); slot < length; slot += kFinishThreads) {
       const Sorted item = sorted_at(slot);
       if (!order_.is_ambiguous(item.key)) continue;
       const i64 at = input.source + (item.index - input.sink) * job_.rows.source.step;
       keys[slot] = static_cast<const Word*>(job_.source.keys)[at];
     }
+  }
+
+  // The piece's part of the outputs.
+  FS_DEVICE Piece destination() const {
+    const u32 dropped = u32(job_.rows.dropped);
+    if (!dropped) return piece_;
+    const u32 end = (row() + 1) * u32(job_.rows.length) - dropped;
+    return {piece_.begin - row() * dropped, min(piece_.length, end - min(piece_.begin, end))};
   }
 
   FS_DEVICE u32 row() const {

@@ -11,6 +11,7 @@
 #include "block/entries.cuh"
 #include "core/enqueue.cuh"
 #include "core/rows.cuh"
+#include "core/strata.cuh"
 #include "routes/buckets/api.h"
 #include "routes/buckets/cells.cuh"
 
@@ -95,21 +96,6 @@ struct alignas(16) Task {
   u32 first_source_tile;
   u32 source_tiles;
   u32 skipped;
-};
-
-// A sample takes one entry from each stratum, at a scrambled position. With an even stride, ordered
-// or periodic keys would leave it gaps.
-struct Strata {
-  Divisor size;
-
-  FS_DEVICE u32 position(u32 number) const {
-    const u32 mixed = arbitrary_tie(number);
-    return number * size.value + multiply_high(arbitrary_tie(mixed ^ mixed >> 16), size.value);
-  }
-  FS_DEVICE u32 samples_before(u32 end) const {
-    const u32 number = size.floor(end);
-    return number + (position(number) < end);
-  }
 };
 
 // A segment that begins at entry b and is number n takes slots from b / size + n, for tiles and for

@@ -138,7 +138,7 @@ class PartitionBlock {
       const u32 first = begin() + stripe.first;
       shared_.splitters.classify(items_, slots_, segment_, [&](int i) {
         if constexpr (!Item::kHasIndex) {
-          return arbitrary_tie(block_index() * kTileThreads + thread_index());
+          return spread(block_index() * kTileThreads + thread_index());
         } else {
           return kFirstLevel ? first + i * kWarpSize : items_[i].index;
         }
@@ -226,7 +226,7 @@ class PartitionBlock {
       const u32 position = strata.position(number);
       if (position < begin() || position >= end()) continue;
       const Stored<Item> item = shared_.staged.get(padded(position - base()));
-      u32 tie = kKeepsOrder ? position : arbitrary_tie(number);
+      u32 tie = kKeepsOrder ? position : spread(number);
       if constexpr (Stored<Item>::kHasIndex) tie = item.index;
       job_.next.sample.entries<IndexedKey<Word>>().put(number, {item.key, tie, {}});
     }

@@ -13,8 +13,7 @@ void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace);
 class Route {
  public:
   // Takes the parts of the workspace that must be zeroed.
-  Route(Gate gate, const SortPlan& plan, const EqualRows& rows, const Records& source,
-        const Records& sink, Workspace& workspace);
+  Route(const SortJob& sort, Workspace& workspace);
 
   // Takes the rest of the workspace, and queues the kernels.
   void enqueue(Queue& queue, Workspace& workspace);
@@ -26,8 +25,8 @@ class Route {
   void take_tables(Level& level, Workspace& workspace) const;
   void take_buffers(Workspace& workspace);
 
+  const SortJob& sort_;
   Job job_;
-  int sink_key_bytes_;
   std::vector<Level> levels_;
 };
 

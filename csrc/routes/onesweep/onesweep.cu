@@ -49,11 +49,9 @@ void take_buffers(SweepJob& job, const SortJob& sort, Workspace& workspace) {
   const SortPlan& plan = sort.plan;
   if (plan.key.bytes > 1) job.near = take_records(plan, Lender(sort.keys()), true, workspace);
   if (plan.key.bytes > 2) {
-    const Records& sink = sort.sink;
-    const int key_bytes = plan.writes_keys ? plan.key.bytes : 0;
-    const Lender outputs(sort.keys(), {sink.keys, key_bytes}, {sink.payloads, sink.payload_bytes});
     // Two borrowed 32-bit arrays are better than a packed one that must be allocated.
-    job.far = take_records(plan, outputs, key_bytes != 4 || sink.payload_bytes != 4, workspace);
+    const bool packs = !plan.writes_keys || sort.sink.payload_bytes != 4;
+    job.far = take_records(plan, sort.outputs(), packs, workspace);
   }
 }
 

@@ -17,6 +17,7 @@ struct Pass {
   bool reads_input;
   bool copies;  // Moves the keys without ranking them.
   bool reversed;
+  bool drops;  // It is the last, and the sink has no room for each row's end.
   int digit_place;
   u64 flip;
 };
@@ -32,6 +33,7 @@ FS_DEVICE Pass describe_pass(const SweepJob& job, const Schedule& schedule, u32 
   pass.sink = later == 0 ? job.sink : later % 2 ? job.near : job.far;
   pass.copies = !schedule.digits;
   pass.reversed = schedule.reversed;
+  pass.drops = later == 0 && job.tiling.equal.dropped;
   if (pass.copies) return pass;
 
   u32 digits = schedule.digits;
@@ -55,6 +57,7 @@ struct SweepShared {
     u32 next_ticket;
     Pass pass;
     Tile tiles_in_hand[2];  // By turns, the current one and the next.
+    u32 kept_keys[2];       // Of those, in a pass that drops some.
   };
 
   Work* work;
@@ -148,10 +151,27 @@ class SweepBlock {
     work_.next_ticket = ticket;
     if (number < work_.tiles) {
       tile = job_.tiling.at(number);
+      kept_keys(tile) = 0;
       ++work_.unreported_tiles;
     } else {
       tile.keys = 0;
     }
+  }
+
+  FS_DEVICE u32& kept_keys(const Tile& tile) const {
+    return work_.kept_keys[&tile - work_.tiles_in_hand];
+  }
+
+  // Notes that a run of the sorted tile begins at this position of its row.
+  FS_DEVICE void set_offset(const Tile& tile, DigitRun run, i64 begin) const {
+    i64 offset = tile.row.sink + begin - run.begin();
+    if (pass_.drops) {
+      const i64 dropped = job_.tiling.equal.dropped;
+      offset -= tile.row_number * dropped;
+      const i64 room = max(tile.row.length - dropped - begin, i64(0));
+      if (room) atomic_max(&kept_keys(tile), run.begin() + u32(min(room, i64(run.keys()))));
+    }
+    shared_.offsets[thread_index()] = offset;
   }
 
   FS_DEVICE void load(const Tile& tile) {
@@ -229,8 +249,8 @@ class SweepBlock {
                           {keys_[i], payloads_[i]});
     });
     if (thread_index() < kRadix) {
-      shared_.offsets[thread_index()] =
-          tile.row.sink + (reversed ? tile.row.length - tile.begin - tile.keys : tile.begin);
+      set_offset(tile, {0, tile.keys},
+                 reversed ? tile.row.length - tile.begin - tile.keys : tile.begin);
     }
   }
 
@@ -266,11 +286,11 @@ class SweepBlock {
   FS_DEVICE void set_digit_begin(const Tile& tile, DigitRun run, u64 begin) const {
     // Nobody reads the word of a row's last tile, whose count may include items past the end.
     if (!tile.ends_row()) look_back(tile).publish_inclusive_prefix(begin + run.keys());
-    shared_.offsets[thread_index()] = tile.row.sink + i64(begin) - run.begin();
+    set_offset(tile, run, i64(begin));
   }
 
   FS_DEVICE void store(const Tile& tile) const {
-    const OwnStripe stripe(tile.keys);
+    const OwnStripe stripe(pass_.drops ? min(kept_keys(tile), tile.keys) : tile.keys);
     const Records sink = pass_.sink;
     const auto for_each_record = [&](auto write) {
       constexpr int kBatch = kItems / 2;

@@ -102,7 +102,7 @@ class RowBlock {
   // Calls write(offset in the row's output, ordered key, position) for each key.
   template <class Write>
   FS_DEVICE void for_each_sorted(Write write) const {
-    const u32 length = *shared_.length;
+    const u32 length = *shared_.length - u32(job_.rows.dropped);
     const u32 step = u32(job_.rows.sink.step);  // The plan keeps a row's span within 32 bits.
     FS_NO_UNROLL
     for (u32 slot = thread_index(); slot < length; slot += block_threads()) {

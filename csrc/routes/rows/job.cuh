@@ -4,6 +4,7 @@
 #include "core/enqueue.cuh"
 #include "core/records.cuh"
 #include "core/rows.cuh"
+#include "core/selection.cuh"
 
 namespace fastsort {
 
@@ -17,6 +18,7 @@ struct NetworkJob {
   SpanList lists[kMaxWidthBits];  // For ragged rows: those that pad to 2, 4, ... 256.
   Records source;
   Records sink;
+  Wanted wanted;
 };
 
 struct BlockJob {

@@ -13,6 +13,7 @@ struct NetworkShared {
   struct alignas(16) Extent {
     i64 offset;
     u32 length;  // 0 past the last row.
+    u32 first;   // The first column that is written.
   };
 
   Word* keys;
@@ -56,14 +57,26 @@ class NetworkBlock {
   FS_DEVICE void find_sources(Rows rows, i64 first_row, u32 row_count) const {
     for (u32 row = thread_index(); row < tile_.rows(); row += RowTile::kThreads) {
       const Row found = row < row_count ? rows.at(first_row + row) : Row{};
-      shared_.extents[row] = {found.source, u32(found.length)};
+      shared_.extents[row] = {found.source, u32(found.length), 0};
     }
   }
 
   FS_DEVICE void find_sinks(Rows rows, i64 first_row, u32 row_count) const {
     for (u32 row = thread_index(); row < row_count; row += RowTile::kThreads) {
-      shared_.extents[row].offset = rows.at(first_row + row).sink;
+      auto& extent = shared_.extents[row];
+      extent.offset = rows.at(first_row + row).sink;
+      if (!job_.wanted.count()) continue;
+      const u32 nans = job_.wanted.counts_nans() ? count_nans(row, extent.length) : 0;
+      const u32 first = job_.wanted.first(extent.offset, extent.length, nans);
+      extent = {extent.offset - first * job_.rows.sink.step, job_.wanted.count(), first};
     }
+  }
+
+  FS_DEVICE u32 count_nans(u32 row, u32 length) const {
+    return KeyOrder<Word>(job_.key).nans_in_sorted(length, [&](u32 column) {
+      const u32 slot = u32(shared_.work[RowTile::padded(row * tile_.width() + column)]);
+      return KeyOrder<Word>(job_.key).of_float(shared_.keys[RowTile::padded(slot)]);
+    });
   }
 
   template <class CellOf>
@@ -116,7 +129,7 @@ class NetworkBlock {
     for (int i = 0; i < kItems; ++i) {
       const RowTile::Cell cell = cell_of(i);
       const auto extent = shared_.extents[cell.row];
-      real[i] = cell.column < extent.length;
+      real[i] = cell.column - extent.first < extent.length;
       targets[i] = extent.offset + cell.column * layout.step;
       slots[i] = u32(shared_.work[cell.index]) % RowTile::kSlots;  // Rows past the end hold keys.
     }

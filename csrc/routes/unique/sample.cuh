@@ -10,7 +10,7 @@ namespace fastsort {
 constexpr u64 kGolden = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
 
 // Two multiplications, with the high half mixed down between them.
-FS_DEVICE u64 scramble(u64 value) {
+FS_DEVICE u64 hash_of(u64 value) {
   value *= kGolden;
   return (value ^ value >> 32) * kGolden;
 }
@@ -31,7 +31,7 @@ struct Sample {
   // One key from each stratum, at a scrambled position, so that periodic input does not alias.
   FS_DEVICE Location locate(u32 number) const {
     const u64 stratum = u64(rows.count * rows.length_now()) / plan.size;
-    const i64 position = i64(number * stratum + multiply_high(scramble(number), stratum));
+    const i64 position = i64(number * stratum + multiply_high(hash_of(number), stratum));
     const i64 row = rows.count == 1 ? 0 : position / rows.length;
     return {row, position - row * rows.length};
   }
@@ -98,7 +98,7 @@ class FrequentKeys {
 
   // The hits of this key so far, counting this one.
   FS_DEVICE u32 hit(u64 key, u32 slot_count) const {
-    const u64 hash = scramble(key);
+    const u64 hash = hash_of(key);
     const u32 unhit = Slot::of(u32(hash >> 48), 0);
     for (int probe = 0; probe < kProbes; ++probe) {
       u32* slot = slots_ + ((u32(hash >> 32) + probe) & (slot_count - 1));

@@ -16,6 +16,8 @@ from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.cuda import distinct, keyed, sorting
 from fastsort.backends.cuda.launcher import Launcher, ListingLauncher
 from fastsort.backends.cuda.plan import table
+from fastsort.backends.cuda.plan.select import most_ranks
+from fastsort.backends.cuda.plan.structs import Selection
 from fastsort.backends.cuda.plan.target import Target
 from fastsort.backends.cuda.plan.tuning import Card
 
@@ -101,6 +103,33 @@ class KernelBackend(ComposedBackend):
 
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
         return self.run(keys.device, distinct.unique, keys, request)
+
+    def top(
+        self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+    ) -> Sorted:
+        wanted = Selection(0, k)
+        return self.run(keys.device, sorting.select_to_new, keys, dim, descending, wanted, index_dtype)
+
+    def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
+        length = keys.shape[dim]
+        if ranks.shape[dim] > most_ranks(length) if isinstance(ranks, Tensor) else not most_ranks(length):
+            return super().select(keys, dim, ranks, indexed)
+        if isinstance(ranks, Tensor):
+            return self._select(keys, dim, Selection(length // 2, 1), indexed, ranks)
+        return self._select(keys, dim, Selection(ranks, 1), indexed)
+
+    def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
+        length = keys.shape[dim]
+        if not most_ranks(length):
+            return super().median(keys, dim, skip_nans, indexed)
+        wanted = Selection((length - 1) // 2, 1, keys.is_floating_point(), skip_nans)
+        return self._select(keys, dim, wanted, indexed)
+
+    def _select(
+        self, keys: Tensor, dim: int, wanted: Selection, indexed: bool, ranks: Tensor | None = None
+    ) -> Sorted:
+        index_dtype = torch.int64 if indexed else None
+        return self.run(keys.device, sorting.select_to_new, keys, dim, False, wanted, index_dtype, ranks)
 
     def sort_by_key(
         self, keys: Tensor, payloads: Sequence[Tensor], descending: bool

@@ -53,7 +53,7 @@ def gather(launcher: Launcher, payloads: Sequence[Tensor], order: Tensor) -> lis
     for payload, output in zip(payloads, outputs, strict=True):
         if not output.numel():
             continue
-        source = payload if payload[0].is_contiguous() else _contiguous_copy(launcher, payload)
+        source = payload if payload[0].is_contiguous() else launcher.contiguous(payload)
         sources.append(source)  # Kept until the launch.
         row_bytes = output.nbytes // rows
         stride_bytes = source.stride(0) * source.element_size()
@@ -70,10 +70,6 @@ def gather(launcher: Launcher, payloads: Sequence[Tensor], order: Tensor) -> lis
     blocks = target.streaming_blocks(rows * most_words, target.kernels.GATHER_TILE_WORDS)
     launcher.queue.gather(arrays, order.data_ptr(), order.element_size(), rows, blocks)
     return outputs
-
-
-def _contiguous_copy(launcher: Launcher, payload: Tensor) -> Tensor:
-    return launcher.copy(launcher.scratch(payload.shape, payload.dtype), payload)
 
 
 class _Packer:

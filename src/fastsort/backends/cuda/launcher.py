@@ -38,6 +38,11 @@ class Launcher:
             sink.copy_(source)
         return sink
 
+    def contiguous(self, tensor: Tensor) -> Tensor:
+        if tensor.is_contiguous():
+            return tensor
+        return self.copy(self.scratch(tensor.shape, tensor.dtype), tensor)
+
     def read(self, counts: Tensor, stand_in: list[int]) -> list[int]:
         """Wait for the device. A rehearsal gets `stand_in`."""
         return counts.tolist()

@@ -11,7 +11,7 @@ from fastsort.backends.base import Sorted
 from fastsort.backends.cuda.launcher import Launcher
 from fastsort.backends.cuda.plan.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.backends.cuda.plan.sort import REASONS, Problem, plan_sort, planned_size
-from fastsort.backends.cuda.plan.structs import Gate, KeyType, SortPlan, TransposePlan, key_type
+from fastsort.backends.cuda.plan.structs import Gate, KeyType, SortPlan, TransposePlan, key_type, Selection
 from fastsort.backends.cuda.plan.target import Target
 from fastsort.keys import narrowest_index_dtype
 from fastsort.memory import Sizes, strides_like
@@ -83,14 +83,14 @@ class _RowSort:
     after: TransposePlan | None = None
 
     def run(
-        self, launcher: Launcher, keys: Tensor, values: Tensor | None, indices: Tensor | None
+        self, launcher: Launcher, keys: Tensor, values: Tensor | None, indices: Tensor | None, ranks: int = 0
     ) -> None:
         if self.sort is None:
             _sort_through_copies(launcher, keys, self.dim, self.descending, values, indices)
         elif self.before or self.after:
-            _sort_transposed(launcher, self, self.sort, keys, values, indices)
+            _sort_transposed(launcher, self, self.sort, keys, values, indices, ranks)
         else:
-            self.sort.run(launcher, self.rows, self.shape[self.dim], keys, values, indices)
+            self.sort.run(launcher, self.rows, self.shape[self.dim], keys, values, indices, 0, ranks)
 
 
 @lru_cache(_CACHED_PLANS)
@@ -104,24 +104,25 @@ def _prepare_rows(
     sink_strides: Sizes | None,
     writes_keys: bool,
     index_dtype: torch.dtype | None,
+    selection: Selection | None = None,
 ) -> _RowSort:
     """Without `sink_strides`, the outputs have the source's."""
     sink_strides = sink_strides or source_strides
     index_bytes = index_dtype.itemsize if index_dtype else 0
     call = (tuple(shape), sink_strides, dim, descending)
-    if sink_strides == (1,):
+    if sink_strides == (1,) and not selection:
         details = (planned_size(shape[0]), source_strides[0], writes_keys, index_bytes)
         return _RowSort(*call, _prepare_vector(target, dtype, descending, *details))
     layouts = row_layouts(shape, dim, source_strides, sink_strides)
     if layouts is None:
         return _RowSort(*call)
-    problem = Problem(key_type(dtype, descending), layouts, writes_keys, index_bytes)
+    problem = Problem(key_type(dtype, descending), layouts, writes_keys, index_bytes, selection=selection)
     plan = plan_sort(target, problem)
     before = after = None
     if plan.source != layouts.source:
         before = plan_transpose(target, layouts._replace(sink=plan.source))
     if plan.sink != layouts.sink:
-        after = plan_transpose(target, layouts._replace(source=plan.sink))
+        after = plan_transpose(target, layouts._replace(length=problem.written_length, source=plan.sink))
         if index_bytes:  # The transpose widens them.
             plan = plan._replace(written_payload_bytes=narrowest_index_dtype(plan.length).itemsize)
     return _RowSort(*call, PreparedSort(target, plan), plan.rows, before, after)
@@ -169,6 +170,35 @@ def sort_rows(
     rows.run(launcher, keys, values, indices)
 
 
+def select_to_new(
+    launcher: Launcher,
+    keys: Tensor,
+    dim: int,
+    descending: bool,
+    selection: Selection,
+    index_dtype: torch.dtype | None,
+    ranks: Tensor | None = None,
+) -> Sorted:
+    """Part of each sorted row, as contiguous tensors. With `ranks`, one part for each of them."""
+    shape = [*keys.shape]
+    shape[dim] = selection.count if ranks is None else ranks.shape[dim]
+    values = launcher.output(shape, keys.dtype)
+    indices = launcher.output(shape, index_dtype) if index_dtype else None
+    sink = (values.stride(), True, index_dtype, selection)
+    rows = _prepare_rows(launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink)
+    if rows.sort is None:
+        keys = launcher.contiguous(keys)
+        rows = _prepare_rows(launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink)
+    if ranks is None:
+        rows.run(launcher, keys, values, indices)
+        return values, indices
+    ranks = launcher.contiguous(ranks)
+    for column in range(shape[dim]):
+        outputs = (None if each is None else each.select(dim, column) for each in (values, indices))
+        rows.run(launcher, keys, *outputs, ranks.select(dim, column).data_ptr())
+    return values, indices
+
+
 def _sort_through_copies(
     launcher: Launcher,
     keys: Tensor,
@@ -202,6 +232,7 @@ def _sort_transposed(
     keys: Tensor,
     values: Tensor | None,
     indices: Tensor | None,
+    ranks: int,
 ) -> None:
     launcher.note("transpose", "strided rows go through tiles, so that whole sectors move")
 
@@ -215,8 +246,9 @@ def _sort_transposed(
     if rows.before:
         keys = transpose(rows.before, keys, launcher.scratch(count, keys.dtype))
     if not rows.after:
-        sort.run(launcher, rows.rows, length, keys, values, indices)
+        sort.run(launcher, rows.rows, length, keys, values, indices, 0, ranks)
         return
+    count = rows.rows * rows.after.length
     index_dtype = narrowest_index_dtype(length)
     dense_values = None if values is None else launcher.scratch(count, keys.dtype)
     dense_indices = None if indices is None else launcher.scratch(count, index_dtype)
@@ -269,8 +301,7 @@ def sort_segments(
     launcher: Launcher, keys: Tensor, offsets: Tensor, descending: bool
 ) -> tuple[Tensor, Tensor]:
     """`Backend.sort_segments`."""
-    if not offsets.is_contiguous():
-        offsets = launcher.copy(launcher.scratch(offsets.shape, offsets.dtype), offsets)
+    offsets = launcher.contiguous(offsets)
     values = launcher.output(keys.shape, keys.dtype)
     indices = launcher.output(keys.shape, torch.int64)
     segments, length = offsets.numel() - 1, keys.numel()

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from fastsort.backends.cuda.plan.buckets import plan_buckets
 from fastsort.backends.cuda.plan.layout import RowLayouts, dense
+from fastsort.backends.cuda.plan.select import plan_selection, plan_slices
 from fastsort.backends.cuda.plan.structs import (
     Grid,
     KeyType,
     NetworkPlan,
     SamplePlan,
+    Selection,
     SortPlan,
     SortRoute,
     SweepPlan,
@@ -29,12 +31,15 @@ _LIMITS = Tuning()
 REASONS = {
     SortRoute.NETWORK: "short rows are sorted in registers, many to a block",
     SortRoute.BLOCK: "each row fits one block's shared memory",
+    SortRoute.SLICES: "each block reads a whole row, and sorts one slice of its order",
     SortRoute.SWEEP: "long rows take a onesweep pass for each digit that varies",
     SortRoute.BUCKETS: (
         "many keys are partitioned into sampled buckets and finished on chip, "
         "unless the device finds them in order, or plain passes cheaper"
     ),
     SortRoute.RAGGED: "segments are binned by length on the device",
+    SortRoute.WARP_SELECT: "a warp selects from each row in its registers",
+    SortRoute.BLOCK_SELECT: "a sample bounds the answer, and only the keys within are sorted",
 }
 
 
@@ -47,10 +52,15 @@ class Problem(NamedTuple):
     low_bit: int = 0
     segments: int = 0
     offset_bytes: int = 0
+    selection: Selection | None = None
 
     @property
     def keys(self) -> int:
         return self.layouts.rows * self.layouts.length
+
+    @property
+    def written_length(self) -> int:
+        return self.selection.count if self.selection else self.layouts.length
 
 
 def planned_size(size: int) -> int:
@@ -76,20 +86,28 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         problem.offset_bytes,
         source,
         sink,
+        problem.selection,
     )
     if problem.segments:
         return _ragged(target, problem, plan)
+    is_large = problem.keys >= target.tuning.transpose_keys
+    if problem.selection and (selecting := plan_selection(target, plan)):
+        return selecting._replace(source=dense(length)) if is_large and source.group_bits else selecting
     if length <= target.tuning.network_length and not staged and not problem.low_bit:
         width_bits = max(1, bits_for(length))
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
         return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
 
     on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
-    transposes = not on_chip or problem.keys >= target.tuning.transpose_keys
+    slices = None if problem.low_bit else plan_slices(target, plan)
+    strides_serve = on_chip or slices
+    transposes = is_large or not strides_serve
     if transposes and source.group_bits:
         plan = plan._replace(source=dense(length))
-    if not on_chip or (transposes and sink.group_bits) or sink.step * length >= 1 << 32:
-        plan = plan._replace(sink=dense(length))
+    if not strides_serve or (transposes and sink.group_bits) or sink.step * length >= 1 << 32:
+        plan = plan._replace(sink=dense(problem.written_length))
+    if slices:
+        return plan._replace(route=SortRoute.SLICES, select=slices)
     if on_chip:
         return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
 

@@ -84,12 +84,31 @@ class BucketPlan(NamedTuple):
     last: LevelPlan | None = None
 
 
+class Selection(NamedTuple):
+    first: int
+    count: int  # type: ignore[assignment]
+    median: bool = False
+    skips_nans: bool = False
+
+
+class SelectPlan(NamedTuple):
+    parts: int
+    threads: int
+    samples: int
+    chunk_keys: int = 0
+    long_list: int = 0
+    short_list: int = 0
+
+
 class SortRoute(Enum):
     NETWORK = auto()
     BLOCK = auto()
+    SLICES = auto()
     SWEEP = auto()
     BUCKETS = auto()
     RAGGED = auto()
+    WARP_SELECT = auto()
+    BLOCK_SELECT = auto()
 
 
 class SortPlan(NamedTuple):
@@ -104,11 +123,13 @@ class SortPlan(NamedTuple):
     offset_bytes: int
     source: Layout
     sink: Layout
+    selection: Selection | None = None
     network: NetworkPlan | None = None
     small_block: Grid | None = None
     block: Grid | None = None
     sweep: SweepPlan | None = None
     buckets: BucketPlan | None = None
+    select: SelectPlan | None = None
 
 
 class TransposePlan(NamedTuple):

@@ -25,6 +25,10 @@ class Tuning(NamedTuple):
     """The longest row that is sorted in registers."""
     block_length: int = 16384
     """The longest row that one block sorts, where its shared memory allows."""
+    least_slice_length: int = 4096
+    slice_length: int = 200_000
+    """The longest row that several blocks sort in one launch, each reading all of it."""
+    most_slices: int = 64
     piece_threads: int = 512
     """Threads in a block that sorts ragged segments."""
     bucket_keys: int = 3_500_000

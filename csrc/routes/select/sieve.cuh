@@ -1,0 +1,235 @@
+// Streams entries past two bounds, and keeps those between them in shared memory.
+//
+// It also counts the kept entries into bins, so that a round which keeps too many leaves tighter
+// bounds for the next. That is a radix select, and bounds the work whatever the keys are.
+#pragma once
+
+#include "routes/select/job.cuh"
+#include "routes/select/window.cuh"
+
+namespace fastsort::selection {
+
+// Entries from `floor` to the window's end are kept. The window holds the last one that is wanted.
+template <class Word>
+struct Bounds {
+  IndexedKey<Word> floor;
+  Window<Word> window;
+};
+
+constexpr int kMostBinBits = 10;
+
+// What a round has seen. Blocks that share a row add theirs up.
+template <class Word>
+struct alignas(16) Counts {
+  u32 bins[1 << kMostBinBits];
+  Word inverted_least;  // Of the keys in the window.
+  Word greatest;
+  u32 below;  // The floor.
+  u32 kept;
+  u32 before_window;  // Of the kept.
+  u32 nans;
+};
+
+template <class Word>
+class Sieve {
+  using Item = IndexedKey<Word>;
+  using OwnStripe = Stripe<kSieveItems>;
+  using Batch = Item[kSieveItems];
+
+ public:
+  struct Shared {
+    Bounds<Word>* bounds;
+    u32* partials;
+    Counts<Word>* counts;
+
+    template <class Arena>
+    FS_HOST_DEVICE explicit Shared(Arena& arena)
+        : bounds(arena.template take<Bounds<Word>>(1)),
+          partials(arena.template take<u32>(kWarpSize)),
+          counts(arena.template take<Counts<Word>>(1)) {}
+  };
+
+  FS_DEVICE Sieve(const Shared& shared, EntryArrays<Item> stage, u32 capacity)
+      : bounds_(*shared.bounds),
+        counts_(*shared.counts),
+        partials_(shared.partials),
+        stage_(stage),
+        capacity_(capacity) {}
+
+  // A block has four bins for each thread, or fewer.
+  static FS_DEVICE int bin_bits() {
+    return min(bit_length(block_threads()) + 1, kMostBinBits);
+  }
+  static FS_DEVICE bool owns_bins() { return 4 * thread_index() < 1u << bin_bits(); }
+
+  // Barriers must come before and after.
+  FS_DEVICE void clear() const {
+    if (owns_bins()) own_bins() = {};
+    if (thread_index() == 0) {
+      counts_.inverted_least = counts_.greatest = 0;
+      counts_.below = counts_.kept = counts_.before_window = counts_.nans = 0;
+    }
+  }
+
+  // Ends with a barrier.
+  FS_DEVICE void sift_row(const Job& job, const Row& row, u32 begin, u32 end) const {
+    const KeyOrder<Word> order(job.key);
+    const i64 step = job.rows.source.step;
+    u32 below = 0;
+    u32 nans = 0;
+    FS_NO_UNROLL
+    for (u32 first = begin + warp_index() * OwnStripe::kWarpKeys; first < end;
+         first += block_threads() * kSieveItems) {
+      const OwnStripe stripe(end - first, 0);
+      Word keys[kSieveItems];
+      load_key_stripe(keys, job.source.keys, job.key.bytes, row.source + first * step, step, stripe);
+      order.apply(keys);
+      if (job.wanted.counts_nans()) {
+        FS_UNROLL
+        for (const Word key : keys) nans += order.is_nan(key);
+      }
+      Batch items;
+      FS_UNROLL
+      for (int i = 0; i < kSieveItems; ++i) items[i] = {keys[i], first + stripe.position(i), {}};
+      sift(items, stripe, below);
+    }
+    add_from_warp(counts_.nans, nans);
+    add_from_warp(counts_.below, below);
+    sync_block();
+  }
+
+  // The list may be the stage, if it is no longer than one batch for each warp.
+  FS_DEVICE void sift_list(EntryArrays<Item> list, u32 begin, u32 end) const {
+    u32 below = 0;
+    FS_NO_UNROLL
+    for (u32 first = begin; first < end; first += block_threads() * kSieveItems) {
+      const OwnStripe stripe(end - first);
+      Batch items{};
+      stripe.for_each([&](int i) { items[i] = list.get(first + stripe.position(i)); });
+      if (list.first == stage_.first) sync_block();
+      if (stripe.warp_keys > 0) sift(items, stripe, below);
+    }
+    add_from_warp(counts_.below, below);
+    sync_block();
+  }
+
+  FS_DEVICE u32 staged() const { return min(counts_.kept, capacity_); }
+
+  // Those that did not fit were counted as they came. A barrier must follow.
+  template <class Visit>
+  FS_DEVICE void count_staged(Visit visit) const {
+    const u32 length = staged();
+    count([&](auto count_one) {
+      FS_NO_UNROLL
+      for (u32 slot = thread_index(); slot < length; slot += block_threads()) {
+        const Item item = stage_.get(slot);
+        count_one(item);
+        visit(slot, item);
+      }
+    });
+  }
+
+  // Shrinks the window to the bin of the kept entry with this rank among them. Ends with a barrier.
+  FS_DEVICE void narrow(u32 rank, u32 length, bool raises_floor) const {
+    const WindowBins<Word> bins(bounds_.window, bin_bits());
+    const Quad own = owns_bins() ? own_bins() : Quad{};
+    u32 before = counts_.before_window +
+                 block_exclusive_sum(own.words[0] + own.words[1] + own.words[2] + own.words[3],
+                                     partials_);
+    u32 found = 4;
+    FS_UNROLL
+    for (u32 i = 0; i < 4; ++i) {
+      if (rank - before < own.words[i]) found = i;
+      before += own.words[i];
+    }
+    if (found < 4) {
+      const Range<Word> keys{Word(~counts_.inverted_least), counts_.greatest};
+      bounds_.window = bins.window_of(4 * thread_index() + found, keys, length);
+      if (raises_floor) bounds_.floor = bounds_.window.low;
+    }
+    sync_block();
+  }
+
+  // Items past the end repeat the last entry. Ends with a barrier.
+  template <int N>
+  FS_DEVICE void load_staged(Item (&items)[N]) const {
+    const u32 length = staged();
+    const Stripe<N> stripe(length);
+    stripe.for_all([&](int i) { items[i] = stage_.get(min(stripe.position(i), length - 1)); });
+    sync_block();
+  }
+
+ private:
+  FS_DEVICE Quad& own_bins() const { return reinterpret_cast<Quad*>(counts_.bins)[thread_index()]; }
+
+  static FS_DEVICE void add_from_warp(u32& total, u32 own) {
+    own = warp_sum(own);
+    if (lane_index() == 0) atomic_add(&total, own);
+  }
+
+  FS_DEVICE void sift(const Batch& items, OwnStripe stripe, u32& below) const {
+    const Item floor = bounds_.floor;
+    const Item high = bounds_.window.high;
+    u32 reach_floor = 0;
+    u32 reach_high = 0;
+    FS_UNROLL
+    for (int i = 0; i < kSieveItems; ++i) {
+      if (!items[i].precedes(floor)) reach_floor += 1 << i;
+      if (!high.precedes(items[i])) reach_high += 1 << i;
+    }
+    const u32 held = stripe.held_items();
+    below += count_ones(held & ~reach_floor);
+    const u32 kept = held & reach_floor & reach_high;
+    if (ballot(kept)) keep(items, kept);
+  }
+
+  FS_DEVICE void keep(const Batch& items, u32 kept) const {
+    const u32 own = count_ones(kept);
+    const u32 through = warp_inclusive_sum(own);
+    u32 end = 0;
+    if (lane_index() == kWarpSize - 1) end = atomic_add(&counts_.kept, through);
+    u32 slot = shuffle(end, kWarpSize - 1) + through - own;
+    if (!ballot(slot + own > capacity_)) {
+      FS_UNROLL
+      for (int i = 0; i < kSieveItems; ++i) {
+        if (kept >> i & 1) stage_.put(slot++, items[i]);
+      }
+      return;
+    }
+    count([&](auto count_one) {
+      FS_UNROLL
+      for (int i = 0; i < kSieveItems; ++i) {
+        if (!(kept >> i & 1)) continue;
+        slot < capacity_ ? stage_.put(slot, items[i]) : count_one(items[i]);
+        ++slot;
+      }
+    });
+  }
+
+  // Calls `body`, in a whole warp, with a function that counts a kept entry.
+  template <class Body>
+  FS_DEVICE void count(Body body) const {
+    const Window<Word> window = bounds_.window;
+    const WindowBins<Word> bins(window, bin_bits());
+    Range<Word> keys;
+    body([&](const Item& item) {
+      const bool inside = !item.precedes(window.low);
+      atomic_add(inside ? counts_.bins + bins.bin(item) : &counts_.before_window, 1u);
+      if (inside) keys.include(item.key);
+    });
+    const Word inverted_least = warp_max(Word(~keys.low));
+    const Word greatest = warp_max(keys.high);
+    if (lane_index() == 0) {
+      atomic_max(&counts_.inverted_least, inverted_least);
+      atomic_max(&counts_.greatest, greatest);
+    }
+  }
+
+  Bounds<Word>& bounds_;
+  Counts<Word>& counts_;
+  u32* const partials_;
+  const EntryArrays<Item> stage_;
+  const u32 capacity_;
+};
+
+}  // namespace fastsort::selection

@@ -1,0 +1,167 @@
+// Sorts a few rows of middling length in one launch, with no workspace.
+//
+// Every block of a row sorts the same sample, which gives each a slice of the order. It reads the
+// whole row, mostly from L2, keeps its slice and counts what precedes it. No block waits for another.
+#include "block/sort.cuh"
+#include "routes/select/api.h"
+#include "routes/select/route.h"
+#include "routes/select/sieve.cuh"
+
+namespace fastsort::selection {
+
+template <class Word>
+struct SliceShared {
+  using Item = IndexedKey<Word>;
+  using Sorter = BlockSorter<Item, kSliceItems<Word>>;
+
+  struct Work {
+    Row row;
+    Item last;  // Of the slice.
+    u32 length;  // Of what the sorter holds.
+  };
+
+  Work* work;
+  typename Sieve<Word>::Shared sieve;
+  Sorter sorter;
+  EntryArrays<Item> stage;
+
+  template <class Arena>
+  FS_HOST_DEVICE SliceShared(Arena& arena, u32 threads)
+      : work(arena.template take<Work>(1)),
+        sieve(arena),
+        sorter(arena, threads),
+        stage(EntryArrays<Item>::take(arena.rewind(), threads * Sorter::kItems)) {}
+};
+
+template <class Word>
+class SliceBlock {
+  using Shared = SliceShared<Word>;
+  using Item = IndexedKey<Word>;
+  static constexpr int kItems = Shared::Sorter::kItems;
+
+ public:
+  FS_DEVICE explicit SliceBlock(const Job& job)
+      : job_(job),
+        shared_(carve_shared<Shared>(block_threads())),
+        work_(*shared_.work),
+        bounds_(*shared_.sieve.bounds),
+        counts_(*shared_.sieve.counts),
+        sieve_(shared_.sieve, shared_.stage, capacity()) {}
+
+  // A slice that sampling has left too large goes in several pieces.
+  FS_DEVICE void run() const {
+    begin_row();
+    FS_NO_UNROLL
+    for (bool sampling = true;; sampling = false) {
+      Item items[kItems]{};
+      if (sampling) {
+        job_.load_sample(items, work_.row);
+      } else if (sift_piece()) {
+        sieve_.load_staged(items);
+      } else {
+        return;
+      }
+      shared_.sorter.sort(items, work_.length);
+      if (sampling) {
+        choose_slice();
+      } else if (write_piece(); !begin_next_piece()) {
+        return;
+      }
+    }
+  }
+
+ private:
+  static FS_DEVICE u32 capacity() { return block_threads() * kItems; }
+  static FS_DEVICE Item after(Item item) { return {item.key, item.index + 1, {}}; }
+
+  FS_DEVICE void begin_row() const {
+    if (thread_index() == 0) {
+      work_.row = job_.rows.at(block_index() / job_.plan.parts);
+      work_.length = job_.samples(work_.row);
+    }
+    sync_block();
+  }
+
+  FS_DEVICE void choose_slice() const {
+    if (thread_index() > 0) return;
+    const u32 parts = job_.plan.parts;
+    const u32 part = block_index() % parts;
+    const auto splitter = [&](u32 number) {
+      return shared_.sorter.at(number * work_.length / parts);
+    };
+    auto slice = Window<Word>::whole(u32(work_.row.length));
+    if (part > 0) slice.low = after(splitter(part));
+    if (part + 1 < parts) slice.high = splitter(part + 1);
+    bounds_ = {slice.low, slice};
+    work_.last = slice.high;
+  }
+
+  // Returns whether it has staged any entry that is wanted.
+  FS_DEVICE bool sift_piece() const {
+    const u32 length = u32(work_.row.length);
+    while (true) {
+      sieve_.clear();
+      sync_block();
+      sieve_.sift_row(job_, work_.row, 0, length);
+      if (counts_.kept <= capacity()) break;
+      sieve_.count_staged([](u32, Item) {});
+      sync_block();
+      sieve_.narrow(capacity() * 3 / 4, length, false);
+    }
+    if (thread_index() == 0) work_.length = counts_.kept;
+    return counts_.kept && counts_.below < length - job_.rows.dropped;
+  }
+
+  // Warps start at multiples of 32, so that they write whole sectors.
+  FS_DEVICE void write_piece() const {
+    const Row row = work_.row;
+    const u32 begin = counts_.below;
+    const u32 end = min(begin + work_.length, u32(row.length - job_.rows.dropped));
+    FS_NO_UNROLL
+    for (u32 column = begin - begin % kWarpSize + thread_index(); column < end;
+         column += block_threads()) {
+      if (column >= begin) job_.write(row, column, shared_.sorter.at(column - begin));
+    }
+  }
+
+  FS_DEVICE bool begin_next_piece() const {
+    if (!block_any(bounds_.window.high.precedes(work_.last))) return false;
+    if (thread_index() == 0) {
+      const Item floor = after(bounds_.window.high);
+      bounds_ = {floor, {floor, work_.last}};
+    }
+    return true;
+  }
+
+  const Job& job_;
+  const Shared shared_;
+  typename Shared::Work& work_;
+  Bounds<Word>& bounds_;
+  Counts<Word>& counts_;
+  const Sieve<Word> sieve_;
+};
+
+template <class Word>
+FS_KERNEL(kMaxSorterThreads, 1)
+sort_slices_kernel(FS_PARAMETER Job job) {
+  if (!is_closed(job.gate)) SliceBlock<Word>(job).run();
+}
+
+Footprint slice_footprint(int key_bytes, u32 threads) {
+  return with_word_type(key_bytes, [&](auto word) {
+    using Shared = SliceShared<decltype(word)>;
+    return Footprint{threads * Shared::Sorter::kItems, shared_bytes<Shared>(threads)};
+  });
+}
+
+void sort_by_slices(Queue& queue, const SortJob& sort) {
+  const Job job(sort);
+  const Footprint slice = slice_footprint(job.key.bytes, job.plan.threads);
+  const LaunchShape shape{u32(job.rows.count) * job.plan.parts, job.plan.threads,
+                          slice.shared_bytes};
+  with_word_type(job.key.bytes, [&](auto word) {
+    enqueue<sort_slices_kernel<decltype(word)>>(queue, "sort_slices", shape, slice.keys, job);
+  });
+}
+
+}  // namespace fastsort::selection
