@@ -101,6 +101,29 @@ def reference_sort(keys, dim=-1, descending=False):
     return bits(keys).gather(dim, indices).view(keys.dtype), indices
 
 
+def reference_topk(keys, k, dim=-1, largest=True):
+    return tuple(each.narrow(dim, 0, k) for each in reference_sort(keys, dim, largest))
+
+
+def reference_kthvalue(keys, k, dim=-1):
+    return tuple(each.select(dim, k - 1) for each in reference_sort(keys, dim))
+
+
+def reference_median(keys, dim=-1, skip_nans=False):
+    values, indices = reference_sort(keys, dim)
+    numbers = (values == values).sum(dim, keepdim=True)
+    ranks = (numbers - 1).clamp(min=0) // 2
+    if not skip_nans:
+        ranks = torch.where(numbers < keys.shape[dim], numbers, ranks)
+    values = bits(values).gather(dim, ranks).view(keys.dtype)
+    return values.squeeze(dim), indices.gather(dim, ranks).squeeze(dim)
+
+
+def reference_group_by(ids, size):
+    ids = ids.cpu().long()
+    return reference_sort(ids)[1], torch.bincount(ids + 1, minlength=size + 1).cumsum(0)
+
+
 def reference_segmented_sort(keys, offsets, descending=False):
     order = reference_sort(keys, descending=descending)[1]
     segments = torch.repeat_interleave(offsets.cpu().long().diff())

@@ -1,4 +1,4 @@
-"""Exact, stable `sort` and `unique` for torch, built for NVIDIA GPUs."""
+"""Exact, stable `sort`, `unique` and selection for torch, built for NVIDIA GPUs."""
 
 import sys
 from importlib import import_module
@@ -14,22 +14,34 @@ if not _IS_LAUNCHER:
     from fastsort.dispatch import use_backend
     from fastsort.explaining import explain
     from fastsort.ops.by_key import sort_by_key
+    from fastsort.ops.group_by import group_by
+    from fastsort.ops.kthvalue import kthvalue
     from fastsort.ops.lexsort import lexsort
+    from fastsort.ops.median import median, nanmedian
+    from fastsort.ops.quantile import nanquantile, quantile
     from fastsort.ops.segmented import segmented_sort
     from fastsort.ops.sort import argsort, msort, sort, sort_values
+    from fastsort.ops.topk import topk
     from fastsort.ops.unique import unique, unique_consecutive
     from fastsort.patching import patch, unpatch
 
 __all__ = [
     "argsort",
     "explain",
+    "group_by",
+    "kthvalue",
     "lexsort",
+    "median",
     "msort",
+    "nanmedian",
+    "nanquantile",
     "patch",
+    "quantile",
     "segmented_sort",
     "sort",
     "sort_by_key",
     "sort_values",
+    "topk",
     "unique",
     "unique_consecutive",
     "unpatch",

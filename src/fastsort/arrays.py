@@ -101,7 +101,7 @@ class CuPy(ArrayLibrary):
 
 def call_on_arrays(function: Callable[..., R], args: tuple[Any, ...], kwargs: dict[str, Any]) -> R:
     """Call `function` on tensors that stand for the arrays among its arguments, if any."""
-    first = args[0] if args else kwargs.get("input", kwargs.get("keys"))
+    first = args[0] if args else kwargs.get("input", kwargs.get("keys", kwargs.get("ids")))
     if isinstance(first, (tuple, list)) and first:
         first = first[0]
     library = _library_of(first)
@@ -151,14 +151,9 @@ def _call_with_out(
     out: Any,
 ) -> Any:
     arrays = out if isinstance(out, (tuple, list)) else (out,)
-    shape = tuple((inputs[0] if inputs else keywords["input"]).shape)
     for array in arrays:
         if not isinstance(array, library.module.ndarray):
             raise TypeError(f"out must hold {library.module.__name__} arrays, as input is one")
-        if array.shape != shape:
-            raise ValueError(
-                f"out must have shape {shape}, not {array.shape}: arrays do not resize"
-            )
         if not getattr(array.flags, "writeable", True):
             raise ValueError("out is read-only: pass a writable array")
     # Checked here, as the function sees only copies of such arrays.

@@ -1,4 +1,4 @@
-"""Route torch's own sort and unique through fastsort, by overriding their kernels.
+"""Route torch's own sort, unique and selection through fastsort, by overriding their kernels.
 
 At the dispatcher, the patch reaches methods, names imported earlier, other threads, TorchScript and
 torch's C++ callers. Autograd stays torch's own, and other operators pay nothing.
@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from fastsort.ops import overrides
-from fastsort.torch_internals import has_kernel, untraced
+from fastsort.torch_internals import has_kernel, is_plain, untraced
 
 
 class _Switch:
@@ -36,12 +36,26 @@ class _Switch:
         self._library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            # A build of torch without CUDA has nothing to override there.
+            if not has_kernel("aten::sort.stable", self._key):
+                return
             for name, serve in overrides.KERNELS.items():
-                # A build of torch without CUDA has nothing to override there.
-                if has_kernel(f"aten::{name}", self._key):
-                    original = torch.library.get_kernel(f"aten::{name}", self._key).call_boxed
-                    kernel = untraced(partial(self._kernel, serve, original))
-                    self._library.impl(name, kernel, self._key, with_keyset=True)
+                self._replace(name, self._key, partial(self._kernel, serve))
+            for name, serve in overrides.COMPOSITES.items():
+                # torch takes them apart at the autograd key, or in inference mode at the device's.
+                for key in (f"Autograd{self._key}", self._key):
+                    self._replace(name, key, partial(self._composite, serve))
+
+    def _replace(self, name: str, key: str, kernel: Callable[..., Any]) -> None:
+        original = torch.library.get_kernel(f"aten::{name}", key).call_boxed
+        self._library.impl(name, untraced(partial(kernel, original)), key, with_keyset=True)
+
+    def _composite(
+        self, serve: Callable[..., Any], original: Any, keyset: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        if is_plain([each for each in (*args, *kwargs.values()) if isinstance(each, torch.Tensor)]):
+            return self._kernel(serve, original, keyset, *args, **kwargs)
+        return original(keyset, *args, **kwargs)
 
     def _kernel(
         self, serve: Callable[..., Any], original: Any, keyset: Any, /, *args: Any, **kwargs: Any
@@ -73,7 +87,7 @@ class Patch(AbstractContextManager[None]):
 
 
 def patch(devices: str | Iterable[str] = ("cuda",)) -> Patch:
-    """Make torch's sort and unique use fastsort on these kinds of device: "cuda", "cpu".
+    """Make torch's sort, unique and selection use fastsort on these kinds of device: "cuda", "cpu".
 
     It takes effect at once, in every thread. What fastsort cannot serve goes to torch's kernel.
     """

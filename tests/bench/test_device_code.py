@@ -23,7 +23,7 @@ from fastsort.bench.measure import measure
 from fastsort.bench.suite import Session
 from fastsort.bench.timing import Method, device_clock
 from fastsort.bench.worker import Worker
-from fastsort.bench.workloads import SUITE, Job, select
+from fastsort.bench.workloads import SELECTIONS, SUITE, Job, select
 
 CUB_SOURCE = Path(__file__).parents[2] / "benchmarks" / "cub"
 CUBS = (Cub(CUB_SOURCE, told_range=False), Cub(CUB_SOURCE, told_range=True))
@@ -70,8 +70,8 @@ def test_cub_recipes_are_right_and_use_what_was_built_ahead(workload, cub_on_the
     workload = workload.at_most(20_000)
     row = measure(lambda step: None, replace(METHOD, samples=1), workload, CUBS, ())
     narrow = ("mask", "experts", "edges", "splats", "multikey", "labels", "voxels")
-    if workload.name == "wide":
-        assert (row.notes, row.timings) == ({"CUB": "has no recipe for this shape"}, {})
+    if workload.name == "wide" or workload.job.function in SELECTIONS:
+        assert (row.notes, row.timings) == ({"CUB": "has no recipe for this call"}, {})
     else:
         assert row.notes == {}
         assert list(row.timings) == ["CUB", "CUB+end_bit"][: 1 + (workload.name in narrow)]

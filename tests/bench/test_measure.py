@@ -31,7 +31,8 @@ def measured(workload, *contenders, method=METHOD):
 @pytest.mark.parametrize("workload", SUITE, ids=lambda workload: workload.name)
 def test_every_workload_is_right_for_every_contender(workload, served):
     row = measured(workload.at_most(2000), Fastsort("fastsort", "numpy"), Torch(), NumPy())
-    lacking = {"NumPy": "has no bfloat16"} if workload.name == "bfloat16" else {}
+    reason = {"bfloat16": "has no bfloat16", "percentile": "rounds quantiles differently"}
+    lacking = {"NumPy": reason[workload.name]} if workload.name in reason else {}
     assert (row.failures, row.notes) == ({}, lacking)
     assert row.timings.keys() | lacking.keys() == {"fastsort", "torch", "NumPy"}
     assert set(served) == {"numpy"}
@@ -180,3 +181,10 @@ def test_compiling_ahead_visits_every_workload_and_survives_a_crash(monkeypatch)
     contenders = [Fastsort("fastsort", "auto"), Torch(), Fastsort("Triton", "triton")]
     ahead.compile_ahead(METHOD, [sorting(n) for n in range(1, 6)], contenders, 80 << 30, 45)
     assert sorted(visited) == [(keys, ["Triton"]) for keys in range(1, 6)]
+
+
+@pytest.mark.parametrize("job", [Job("topk", 0, parameter=3), Job("kthvalue", 1), Job("topk")])
+def test_peers_select_from_tied_keys_along_any_dim(job):
+    workload = custom.generated(job, torch.int16, (20, 30, 4), "few")
+    row = measured(workload, Fastsort("fastsort", "auto"), Torch(), NumPy())
+    assert (row.failures, row.notes, len(row.timings)) == ({}, {}, 3)

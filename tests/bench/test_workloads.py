@@ -52,8 +52,9 @@ def test_the_suite_has_every_family_with_its_target():
         "labels": 10,
         "voxels": 5,
         "wide": 50,
+        **dict.fromkeys(("top", "middle", "percentile", "groups")),
     }
-    assert len({workload.name for workload in SUITE}) == 31
+    assert len({workload.name for workload in SUITE}) == 38
     assert len(select(QUICK)) == len(QUICK)
     assert [workload.shape[0] for workload in select(["logits"])] == [8, 64, 256]
 

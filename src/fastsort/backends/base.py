@@ -17,6 +17,8 @@ from torch import Tensor
 OFFSETS_RULE = "offsets must start at 0, never fall, and end at the length of input"
 IDS_RULE = "ids must be at least 0 and below size"
 NEIGHBOURS = ("comparison of neighbours", "runs of neighbours need no sort")
+FEWEST_SELECTED_ROWS = 128
+"""torch's `kthvalue` gives a row one block, so fewer leave a GPU idle. Reasoned, not timed."""
 
 Sorted = tuple[Any, Any]
 """The values and the indices. One that was not asked for may be None."""
@@ -82,8 +84,9 @@ class Thresholds(ABC):
         return 4 * k > keys.shape[dim] and self.sort(keys, dim, False, True)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
-        """Also for `median`. By default both this backend and torch's sort for it."""
-        return self.sort(keys, dim, False, indexed)
+        """Also for `median`. By default a backend sorts for it, as torch must for a few rows."""
+        few_rows = keys.numel() < FEWEST_SELECTED_ROWS * keys.shape[dim]
+        return few_rows and self.sort(keys, dim, False, indexed)
 
     def group_by(self, ids: Tensor) -> bool:
         return False

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fastsort.backends.base import NEIGHBOURS, OFFSETS_RULE, RunRequest, Runs, Sorted
-from fastsort.backends.compose import plan
+from fastsort.backends.base import (
+    FEWEST_SELECTED_ROWS,
+    NEIGHBOURS,
+    OFFSETS_RULE,
+    RunRequest,
+    Runs,
+    Sorted,
+)
+from fastsort.backends.compose import plan, select
 from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.compose.runs import find_runs
 from fastsort.keys import (
@@ -179,6 +186,35 @@ class TorchBackend(ComposedBackend):
             self.note(*NEIGHBOURS)
             return _native_consecutive(rows, 0, request)
         return super().consecutive_rows(rows, request)
+
+    def top(
+        self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+    ) -> Sorted:
+        if keys.is_cpu and select.torch_compares(keys) and 4 * k <= keys.shape[dim]:
+            self.note("torch.topk", "its result is the stable one, unless some of its keys tie")
+            values, indices = keys.topk(k + 1, dim, descending)
+            best, next_best = values.narrow(dim, 0, k), values.narrow(dim, 1, k)
+            if (best > next_best if descending else best < next_best).all():
+                return select.first(values, dim, k), select.first(indices, dim, k).to(index_dtype)
+        if not plan.torch_sorts_sooner(keys, dim) and (width := plan.chunk_width(keys, dim, k)):
+            return select.top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
+        return super().top(keys, dim, k, descending, index_dtype)
+
+    def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
+        busy = keys.is_cpu or keys.numel() >= FEWEST_SELECTED_ROWS * keys.shape[dim]
+        if not isinstance(ranks, int) or not busy or plan.torch_sorts_sooner(keys, dim):
+            return super().select(keys, dim, ranks, indexed)
+        self.note("torch.kthvalue", "it finds the key, and a count of its copies the stable index")
+        values, indices = select.select_from_torch(keys, dim, ranks)
+        return values, indices if indexed else None
+
+    def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
+        exact = keys.is_cpu and select.torch_compares(keys)
+        if not exact or (skip_nans and select.may_hold_nans(keys)):
+            return super().median(keys, dim, skip_nans, indexed)
+        self.note("torch.median", "on a CPU it breaks ties by index, as fastsort does")
+        values, indices = keys.median(dim, True)
+        return values, indices if indexed else None
 
 
 def _native_consecutive(keys: Tensor, dim: int | None, request: RunRequest) -> Runs:

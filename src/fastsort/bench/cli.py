@@ -32,7 +32,7 @@ from fastsort.bench.workloads import Job, Workload
 
 _QUICK_SECONDS = 40
 """Keeps the default run within a minute on a slow or busy machine."""
-_CUSTOM_FLAGS = ("shape", "dtype", "distribution", "input", "function", "dim", "descending")
+_CUSTOM_FLAGS = ("shape", "dtype", "distribution", "input", "function", "dim", "descending", "k")
 
 
 def main(words: Sequence[str]) -> int:
@@ -169,7 +169,7 @@ def _chosen(args: Namespace, names: list[str] | None, everything: bool) -> list[
         raise UsageError(f"{given[0]} does not go with named workloads; --max-keys shrinks those")
     if not given:
         return list(workloads.SUITE) if everything else workloads.select(names or [])
-    job = Job(args.function or "sort", args.dim, bool(args.descending))
+    job = Job(args.function or "sort", args.dim, bool(args.descending), parameter=args.k)
     if args.input is None:
         return [custom.generated(job, args.dtype, args.shape, args.distribution)]
     if given[0] != "--input":
@@ -199,7 +199,7 @@ def _listing(workload: Workload) -> dict[str, str]:
         "workload": workload.name,
         "call": workload.call,
         "stands for": workload.stands_for,
-        "target": f"{workload.target:g}x",
+        "target": f"{workload.target:g}x" if workload.target else "",
     }
 
 

@@ -14,7 +14,7 @@ from torch import Generator, Tensor
 from fastsort.bench import inputs
 from fastsort.bench.errors import UsageError, one_line
 from fastsort.bench.inputs import Shape
-from fastsort.bench.workloads import Job, Workload
+from fastsort.bench.workloads import RANKED, Job, Workload
 
 DISTRIBUTIONS: dict[str, inputs.Keys] = {
     "random": inputs.random,
@@ -26,7 +26,7 @@ DISTRIBUTIONS: dict[str, inputs.Keys] = {
 _CPU_KEYS = 10**7
 """A size that the user chose is kept on a CPU for as long as a run takes about a minute."""
 _RANKS = {"sort_by_key": 1, "segmented_sort": 1, "lexsort": 2}
-_TAKE_DIM = ("sort", "argsort", "sort_values")
+_TAKE_DIM = ("sort", "argsort", "sort_values", *RANKED)
 
 
 def generated(
@@ -53,8 +53,10 @@ def _workload(name: str, job: Job, dtype: torch.dtype, shape: Shape, keys: input
         raise UsageError(f"--dim goes with {', '.join(_TAKE_DIM)}, not with {job.function}")
     if not -rank <= job.axis < rank:
         raise UsageError(f"--dim {job.dim} is out of range: use {-rank} to {rank - 1}")
-    if job.descending and job.function == "unique":
-        raise UsageError("--descending does not go with unique")
+    if job.descending and job.function in ("unique", *RANKED):
+        raise UsageError(f"--descending does not go with {job.function}")
+    if job.parameter and job.function not in RANKED:
+        raise UsageError(f"--k goes with topk and kthvalue, not with {job.function}")
     longest = shape.index(max(shape))
     return Workload(name, job, dtype, shape, None, "", keys, longest, cpu_keys=_CPU_KEYS)
 

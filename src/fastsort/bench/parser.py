@@ -165,6 +165,9 @@ def _custom(parser: argparse.ArgumentParser) -> None:
         "--function", choices=FUNCTIONS, metavar="NAME", help="one of: %(choices)s (default sort)"
     )
     group.add_argument("--dim", type=int, help="default: the last")
+    group.add_argument(
+        "--k", type=arguments.count, help="for topk and kthvalue (default: half of a row)"
+    )
     group.add_argument("--descending", action="store_true", default=None)
 
 

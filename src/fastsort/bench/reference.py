@@ -1,13 +1,14 @@
 """The right answers, worked out on the input's device with none of fastsort's code."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fastsort.bench.compositions import chain, segment_ids
 from fastsort.bench.inputs import bits
-from fastsort.bench.workloads import Job
+from fastsort.bench.workloads import SELECTIONS, Job
 
 
 def expected(job: Job, keys: Tensor, *companions: Tensor) -> tuple[Tensor, ...]:
@@ -16,6 +17,8 @@ def expected(job: Job, keys: Tensor, *companions: Tensor) -> tuple[Tensor, ...]:
 
     if job.function == "unique":
         return _distinct(job, keys)
+    if job.function in SELECTIONS:
+        return _selected(job, keys, *job.arguments(keys))
     if job.function == "lexsort":
         return (chain(argsort, _ranks(keys)),)
     if job.function == "segmented_sort":
@@ -52,9 +55,10 @@ def difference(got: Sequence[Tensor], want: Sequence[Tensor]) -> str | None:
 def unstable_difference(
     job: Job, keys: Tensor, got: Sequence[Tensor], want: Sequence[Tensor]
 ) -> str | None:
-    """As `difference` for `sort`, but ties may come in any order."""
+    """As `difference` for values and indices, but ties may come in any order."""
     values, indices = got
-    gathered = bits(keys).gather(job.axis, indices)
+    places = indices.unsqueeze(job.axis) if job.function == "kthvalue" else indices
+    gathered = bits(keys).gather(job.axis, places).view(indices.shape)
     return difference((_ranks(values), gathered), (_ranks(want[0]), bits(values)))
 
 
@@ -66,6 +70,17 @@ def _ranks(keys: Tensor) -> Tensor:
         magnitude = words & limits.max
         return torch.where(words < 0, -magnitude, magnitude).masked_fill_(keys.isnan(), limits.max)
     return words if keys.dtype.is_signed else words ^ limits.min
+
+
+def _selected(job: Job, keys: Tensor, parameter: Any) -> tuple[Tensor, ...]:
+    if job.function == "quantile":
+        return (torch.quantile(keys, parameter),)  # Only the suite asks, within torch's limits.
+    values, order = expected(Job("sort", job.dim, job.function == "topk"), keys)
+    if job.function == "group_by":
+        return order, torch.searchsorted(values, torch.arange(parameter + 1, device=keys.device))
+    if job.function == "topk":
+        return tuple(each.narrow(job.axis, 0, parameter).clone() for each in (values, order))
+    return tuple(each.select(job.axis, parameter - 1).clone() for each in (values, order))
 
 
 def _distinct(job: Job, keys: Tensor) -> tuple[Tensor, ...]:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Generator, Tensor, bfloat16, float32, float64, int32, int64
@@ -16,7 +16,11 @@ from fastsort.bench import inputs
 from fastsort.bench.errors import UsageError
 from fastsort.bench.inputs import Shape
 
-FUNCTIONS = ("sort", "argsort", "sort_values", "sort_by_key", "segmented_sort", "lexsort", "unique")
+RANKED = ("topk", "kthvalue")
+SELECTIONS = (*RANKED, "quantile", "group_by")
+_SORTS = ("sort", "argsort", "sort_values", "sort_by_key", "segmented_sort", "lexsort")
+FUNCTIONS = (*_SORTS, "unique", *RANKED)
+"""Those that take any keys."""
 _COMPANIONS: dict[str, inputs.Companion] = {
     "sort_by_key": inputs.payload,
     "segmented_sort": inputs.power_law_offsets,
@@ -32,15 +36,25 @@ class Job(NamedTuple):
     descending: bool = False
     inverse: bool = False
     counts: bool = False
+    parameter: float | None = None
+    """A selection's second argument: k, q, or the number of groups."""
+
+    def arguments(self, keys: Tensor) -> tuple[Any, ...]:
+        """What follows the tensors in the call. k is the middle by default, and at most all."""
+        if self.function in RANKED:
+            length = keys.shape[self.axis]
+            return (min(self.parameter or (length + 1) // 2, length),)
+        return () if self.parameter is None else (self.parameter,)
 
     @property
     def axis(self) -> int:
         return -1 if self.dim is None else self.dim
 
     def __str__(self) -> str:
-        dim = [] if self.dim is None else [f"dim {self.dim}"]
-        flags = [flag for flag in ("descending", "inverse", "counts") if getattr(self, flag)]
-        return self.function + (f"({', '.join(dim + flags)})" if dim or flags else "")
+        options = [] if self.parameter is None else [str(self.parameter)]
+        options += [] if self.dim is None else [f"dim {self.dim}"]
+        options += [flag for flag in ("descending", "inverse", "counts") if getattr(self, flag)]
+        return self.function + (f"({', '.join(options)})" if options else "")
 
 
 @dataclass(frozen=True)
@@ -140,6 +154,18 @@ SUITE = (
              "point clouds, below 1,500", _below(1500), cpu_keys=40_000),
     Workload("wide", Job("unique", dim=0), int64, (12, 80_000), 50,
              "duplicate samples, below 10", _below(10), shrink_axis=1, cpu_keys=120_000),
+    *(Workload(f"top-{name}", Job("topk", parameter=k), float32, shape, None, stands_for)
+      for name, k, shape, stands_for in (
+          ("logits", 50, (256, 131_072), "top-k sampling"),
+          ("one", 50, (1, 131_072), "top-k sampling of one sequence"),
+          ("gate", 8, (65_536, 256), "choosing experts"),
+          ("flat", 2048, (100 * _M,), "retrieval, sparse gradients"),
+      )),
+    Workload("middle", Job("kthvalue"), float32, (100 * _M,), None, "medians, pruning thresholds"),
+    Workload("percentile", Job("quantile", parameter=0.99), float32, (16 * _M,), None,
+             "clipping, near the longest input that torch takes"),
+    Workload("groups", Job("group_by", parameter=256), int64, (262_144,), None,
+             "expert routing, below 256", _below(256)),
 )
 # fmt: on
 

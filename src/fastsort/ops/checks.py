@@ -50,6 +50,11 @@ def as_integer(value: Any, name: str) -> int:
     return operator.index(value)
 
 
+def as_size(value: Any, name: str) -> Any:
+    """`as_integer`, but a size that a compiler keeps symbolic stays so."""
+    return value if type(value) in (int, torch.SymInt) else as_integer(value, name)
+
+
 def as_dim(dim: int, ndim: int) -> int:
     """`dim` counted from the front. A 0-d tensor counts as 1-D."""
     if type(dim) is not int:

@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 """From each public function to its body, which takes only tensors."""
-_ALIASES = {"axis": "dim", "x": "input", "a": "input", "x1": "input"}
+_ALIASES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input"}
 
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
@@ -24,7 +24,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     def entered(*args: P.args, **kwargs: P.kwargs) -> R:
         if args and isinstance(args[0], Tensor):
             # The other aliases name the input, which has been given.
-            return function(*args, **(resolve_aliases(kwargs) if "axis" in kwargs else kwargs))
+            aliased = "axis" in kwargs or "keepdims" in kwargs
+            return function(*args, **(resolve_aliases(kwargs) if aliased else kwargs))
         if args and hasattr(type(args[0]), "__torch_function__"):
             return cast(R, _call_tensor_like(entered, args, kwargs))
         return call_on_arrays(function, args, resolve_aliases(kwargs))

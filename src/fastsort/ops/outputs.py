@@ -6,27 +6,38 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from fastsort.memory import extent, overlap, overlaps_itself, ranges_meet, strides_like
+from fastsort.memory import caller, extent, overlap, overlaps_itself, ranges_meet, strides_like
 from fastsort.ops.checks import check_same_device, check_tensor, surely
-from fastsort.torch_internals import has_address, in_forward_mode, is_recorded
+from fastsort.torch_internals import has_address, in_forward_mode, is_plain, is_recorded
+
+Pair = tuple[Tensor, Tensor] | list[Tensor]
 
 
-def check_outputs(outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys: Tensor) -> None:
+def check_outputs(
+    outputs: Sequence[Tensor], dtypes: Sequence[torch.dtype], keys: Tensor, *others: object
+) -> None:
+    tensors = (keys, *outputs, *[each for each in others if isinstance(each, Tensor)])
     for output, dtype in zip(outputs, dtypes, strict=True):
         check_tensor(output, "out")
         if output.dtype != dtype:
             raise RuntimeError(f"Expected out tensor to have dtype {dtype}, but got {output.dtype}")
         check_same_device(output, "out", keys)
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (keys, *outputs)):
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
         raise RuntimeError(
             "functions with out=... arguments don't support automatic differentiation, but one of "
             "the arguments requires grad: leave out unset, or detach that argument"
         )
-    if in_forward_mode() and any(map(is_recorded, (keys, *outputs))):
+    if in_forward_mode() and any(map(is_recorded, tensors)):
         raise NotImplementedError("forward-mode derivatives do not support out=: leave it unset")
 
 
-def write_to(outputs: Sequence[Tensor], keys: Tensor, fill: Callable[..., None]) -> None:
+def check_pair(out: Pair, keys: Tensor, index_dtype: torch.dtype = torch.int64) -> None:
+    if not isinstance(out, (tuple, list)) or len(out) != 2:
+        raise TypeError("out must be a tuple of two tensors: (values, indices)")
+    check_outputs(out, (keys.dtype, index_dtype), keys)
+
+
+def write_to(outputs: Sequence[Tensor], keys: Tensor, fill: Callable[..., object]) -> None:
     """Have `fill` write the caller's plain tensors, which may need resizing or overlap `keys`."""
     for output in outputs:
         if output.is_inference() and not torch.is_inference_mode_enabled():
@@ -58,6 +69,14 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         output.copy_(result)
 
 
+def deliver(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    """Fill `out=` with results that are small beside the keys, and so cheap to copy."""
+    if is_plain((*outputs, *results)):
+        write_to(outputs, results[0], lambda *sinks: list(map(Tensor.copy_, sinks, results)))
+    else:
+        copy_to(outputs, results)
+
+
 def _check_separate(outputs: Sequence[Tensor]) -> None:
     for output in outputs:
         if overlaps_itself(output):
@@ -87,6 +106,11 @@ def _sink(output: Tensor, keys: Tensor) -> Tensor:
 
 
 def _resize(output: Tensor, keys: Tensor) -> None:
+    if caller.allocator:
+        raise ValueError(
+            f"out must have shape {tuple(keys.shape)}, not {tuple(output.shape)}: "
+            "arrays do not resize"
+        )
     if output.numel():
         warnings.warn(
             f"An output with one or more elements was resized since it had shape "

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from fastsort.backends.torch import TORCH
@@ -21,6 +22,9 @@ KERNELS: dict[str, Callable[..., Any]] = {}
 """By the name of an aten operator. One returns None to leave a call, or its error, to torch."""
 CALLERS: dict[str, Callable[..., Any]] = {}
 """The same for operators that reach those kernels from C++, where a dispatch mode cannot follow."""
+COMPOSITES: dict[str, Callable[..., Any]] = {}
+"""The same for operators that have no derivative but that of their parts. One is given only plain
+tensors: torch takes any other call apart, and the parts reach the kernels above."""
 
 _HAS_NAMED_TENSORS = hasattr(Tensor, "has_names")
 
@@ -58,6 +62,12 @@ def serve(
 def _is_servable(input: Tensor) -> bool:
     named = _HAS_NAMED_TENSORS and input.has_names()  # type: ignore[attr-defined]
     return input.dtype in KEY_DTYPES and input.numel() > 1 and not named
+
+
+def suit(out: tuple[Tensor, Tensor], keys: Tensor) -> bool:
+    """Whether torch would take these for the values and indices."""
+    wanted = [(keys.dtype, keys.device), (torch.int64, keys.device)]
+    return [(each.dtype, each.device) for each in out] == wanted
 
 
 def run_unless_torch_would(call: Call) -> Any:

@@ -19,7 +19,7 @@ from fastsort.ops import overrides
 from fastsort.ops.checks import as_dim, as_flag, check_keys, surely
 from fastsort.ops.entry import public
 from fastsort.ops.operator import Operator, is_exporting_onnx, is_intercepting, serve
-from fastsort.ops.outputs import check_outputs, copy_to, write_to
+from fastsort.ops.outputs import check_outputs, check_pair, copy_to, write_to
 from fastsort.torch_internals import below_autograd, is_plain, is_recorded, record
 
 
@@ -42,9 +42,7 @@ def sort(
         if input.requires_grad and _needs_only_backward(input):
             return SortResult(_sort_for_backward(input, dim, descending, index_dtype))
         return SortResult(SORT.run((input,), (input, dim, descending, index_dtype)))
-    if not isinstance(out, (tuple, list)) or len(out) != 2:
-        raise TypeError("out must be a tuple of two tensors: (values, indices)")
-    check_outputs(out, (input.dtype, index_dtype), input)
+    check_pair(out, input, index_dtype)
     if is_plain((input, *out)):
         write_to(out, input, Sort(input, dim, descending, index_dtype).fill)
     else:
@@ -121,11 +119,11 @@ def _check(
     if type(stable) is not bool and stable is not None:
         as_flag(stable, "stable")
     if index_dtype is not torch.int64:
-        _check_indices(input, dim, descending, index_dtype)
+        check_indices(input, dim, descending, index_dtype)
     return dim, descending
 
 
-def _check_indices(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> None:
+def check_indices(keys: Tensor, dim: int, descending: bool, index_dtype: torch.dtype) -> None:
     if index_dtype not in (torch.int32, torch.int64):
         raise ValueError(f"index_dtype must be torch.int32 or torch.int64, not {index_dtype!r}")
     if index_dtype is torch.int32 and keys.ndim and surely(keys.shape[dim] > 2**31):
@@ -179,12 +177,12 @@ def _copy_trivially(keys: Tensor, values: Tensor | None, indices: Tensor | None)
 
 
 class Permuted(torch_internals.SingleLevelFunction):
-    """Values that are the keys, moved along `dim` as the indices say."""
+    """Values that are the keys, or some of them, moved along `dim` as the indices say."""
 
     @staticmethod
     def forward(ctx: Any, keys: Tensor, dim: int, run: Callable[[], Any]) -> Any:
         values, indices = run()
-        ctx.dim = dim
+        ctx.dim, ctx.shape = dim, keys.shape
         ctx.mark_non_differentiable(indices)
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(indices)
@@ -195,7 +193,7 @@ class Permuted(torch_internals.SingleLevelFunction):
     def backward(ctx: Any, *gradients: Any) -> Any:
         gradient, (indices,) = gradients[0], ctx.saved_tensors
         if gradient is not None:
-            gradient = torch.zeros_like(gradient).scatter(ctx.dim, indices.long(), gradient)
+            gradient = gradient.new_zeros(ctx.shape).scatter(ctx.dim, indices.long(), gradient)
         return gradient, None, None
 
     @staticmethod
@@ -216,9 +214,11 @@ def _sort_for_backward(keys: Tensor, dim: int, *options: Any) -> Any:
     return Permuted.apply(keys, dim, run)  # type: ignore[attr-defined]
 
 
-def _derivative(op: Any, keys: Tensor, dim: int, *options: Any, **named: Any) -> Any:
+def derivative_along(
+    op: Any, keys: Tensor, dim: int, *options: Any, function: type = Permuted, **named: Any
+) -> Any:
     run = partial(below_autograd, op, keys, dim, *options, **named)
-    return record(Permuted, run, keys, dim) if is_recorded(keys) else run()
+    return record(function, run, keys, dim) if is_recorded(keys) else run()
 
 
 def _values_derivative(op: Any, keys: Tensor, *options: Any, **named: Any) -> Any:
@@ -227,7 +227,9 @@ def _values_derivative(op: Any, keys: Tensor, *options: Any, **named: Any) -> An
     return below_autograd(op, keys, *options, **named)
 
 
-def _vmap(op: Any, info: Any, dims: Any, keys: Tensor, dim: int, *rest: Any, **named: Any) -> Any:
+def vmap_along(
+    op: Any, info: Any, dims: Any, keys: Tensor, dim: int, *rest: Any, **named: Any
+) -> Any:
     keys = keys.movedim(dims[0], 0)
     if keys.ndim > 1:
         return op(keys, dim + 1, *rest, **named), 0
@@ -255,24 +257,24 @@ SORT = Operator(
     f"sort({_ARGUMENTS}, ScalarType index_dtype) -> (Tensor, Tensor)",
     Sort,
     fake=lambda keys, dim, descending, index_dtype: new_outputs(keys, True, index_dtype),
-    vmap=_vmap,
-    derivative=_derivative,
-    check=_check_indices,
+    vmap=vmap_along,
+    derivative=derivative_along,
+    check=check_indices,
     torch_form=_torch_sort,
 )
 ARGSORT = Operator(
     f"argsort({_ARGUMENTS}, ScalarType index_dtype) -> Tensor",
     lambda keys, dim, descending, index_dtype: Sort(keys, dim, descending, index_dtype, False),
     fake=lambda keys, dim, descending, index_dtype: torch.empty_like(keys, dtype=index_dtype),
-    vmap=_vmap,
-    check=_check_indices,
+    vmap=vmap_along,
+    check=check_indices,
     torch_form=_torch_argsort,
 )
 SORT_VALUES = Operator(
     f"sort_values({_ARGUMENTS}) -> Tensor",
     Sort,
     fake=lambda keys, dim, descending: torch.empty_like(keys),
-    vmap=_vmap,
+    vmap=vmap_along,
     derivative=_values_derivative,
     torch_form=lambda keys, dim, descending: _torch_sort(keys, dim, descending, torch.int64)[0],
 )
@@ -292,9 +294,7 @@ def _override(
     call = Sort(input, dim % input.ndim, descending, torch.int64)
     if values is None or indices is None:
         return overrides.run_unless_torch_would(call)
-    if (values.dtype, indices.dtype) != (input.dtype, torch.int64):
-        return None
-    if not input.device == values.device == indices.device:
+    if not overrides.suit((values, indices), input):
         return None
     write_to((values, indices), input, call.fill)
     return values, indices

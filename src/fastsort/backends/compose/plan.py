@@ -1,5 +1,7 @@
 """The thresholds of the compositions that every backend shares."""
 
+from torch import Tensor
+
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
@@ -39,3 +41,21 @@ def torch_finds_runs_of_rows_faster(rows: int, row_bytes: int) -> bool:
     """Whether torch's own CPU kernel wins. It costs a microsecond a row, but shares the work on a
     wide row among its threads. Timed on two AVX2 cores."""
     return rows * (2048 - row_bytes) < 1 << 18
+
+
+def torch_sorts_sooner(keys: Tensor, dim: int) -> bool:
+    """Whether torch's sort beats a selection that takes a dozen of its operators.
+
+    Timed on a CPU. Reasoned for a GPU, which sorts a row of up to 4,096 keys in one block.
+    """
+    return keys.numel() <= 2048 if keys.is_cpu else keys.shape[dim] <= 4096
+
+
+def chunk_width(keys: Tensor, dim: int, k: int) -> int | None:
+    """The keys to a chunk for `top_by_chunks`; None if it would keep too much of a row."""
+    length = keys.shape[dim]
+    # This balances the two selections. On a CPU, torch vectorises only wide enough reductions.
+    width = 1 << (length // k).bit_length() // 2
+    if keys.is_cpu:
+        width = max(width, 64, 256 // keys.itemsize)
+    return width if width > 4 and 4 * k * width <= length else None

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
-from fastsort.backends.cpu import counting, packing, plan, rows, runs, slices
+from fastsort.backends.compose.plan import chunk_width
+from fastsort.backends.compose.select import top_by_chunks
+from fastsort.backends.cpu import counting, packing, plan, rows, runs, select, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor
 from fastsort.backends.cpu.codes import Coder
 
@@ -90,6 +92,22 @@ class NumpyBackend(ComposedBackend):
 
     def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
         return packing.pack(keys, descending, plan.threads_for(len(keys[0])))
+
+    def top(
+        self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+    ) -> Sorted:
+        if 4 * k > keys.shape[dim]:
+            return super().top(keys, dim, k, descending, index_dtype)
+        if keys.numel() >= plan.FEWEST_CHUNKED_KEYS and (width := chunk_width(keys, dim, k)):
+            return top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
+        self.note("numpy.partition, then a short sort", "only the keys within a bound are sorted")
+        return select.top(keys, dim, k, descending, index_dtype)
+
+    def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
+        if not isinstance(ranks, int) and ranks.shape[dim] > 2 * plan.MOST_PARTITIONS:
+            return super().select(keys, dim, ranks, indexed)
+        self.note("numpy.partition of keys as integers", "a few ranks need no positions moved")
+        return select.select(keys, dim, ranks, indexed)
 
 
 NUMPY = NumpyBackend()

@@ -15,6 +15,15 @@ PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
 RUN_PIECE_KEYS = 1 << 17
 """The same for the steps that find runs, whose temporaries are mostly bytes."""
+SELECTION_PIECE_KEYS = 1 << 17
+"""The same for selection, which makes few temporaries and many small calls."""
+SHORTEST_PARTITIONED_ROW = 1 << 9
+MOST_PARTITIONS = 4
+"""NumPy sorts a shorter row, or one that must be cut in more places, as soon as it cuts it."""
+FEWEST_CHUNKED_KEYS = 3 << 16
+"""Fewer do not repay the fixed costs of `top_by_chunks`."""
+GROUPS_PER_KEY = 4
+"""With this many groups for each key wanted, few of the wanted share a group."""
 LONGEST_NETWORK = 4
 """Rows up to this long are sorted column against column: NumPy's cost per row would dominate."""
 SHORTEST_RADIX_ROW = 1 << 10
@@ -120,6 +129,26 @@ class CpuThresholds(Thresholds):
 
     def consecutive_rows(self, count: int, row_bytes: int) -> bool:
         return not shared.torch_finds_runs_of_rows_faster(count, row_bytes)
+
+    def top(self, keys: Tensor, dim: int, k: int) -> bool:
+        if k and keys.numel() >= FEWEST_CHUNKED_KEYS and shared.chunk_width(keys, dim, k):
+            return True
+        return keys.numel() >= 4 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=3)
+
+    def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
+        return keys.numel() >= 2 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=5)
+
+    def group_by(self, ids: Tensor) -> bool:
+        count = len(ids)
+        # They are sorted as narrow integers.
+        return count >= _FEWEST_KEYS and _sorts_faster(torch.int16, count, count, 1, False, True)
+
+
+def _selects_faster(keys: Tensor, dim: int, lead: int) -> bool:
+    """`lead` is NumPy's over one of torch's threads. Each further one of its own adds half."""
+    count = keys.numel()
+    threads = min(torch.get_num_threads(), count // keys.shape[dim], count // shared.TORCH_GRAIN)
+    return has_vector_sort() and threads <= lead * (1 + threads_for(count)) / 2
 
 
 def _sorts_faster(

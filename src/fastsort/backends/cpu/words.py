@@ -44,13 +44,13 @@ def sort_rows(rows: Array, threads: int) -> None:
             columns[left], columns[right] = np.minimum(*pair), np.maximum(*pair)
         for place, column in enumerate(columns):
             rows[:, place] = column
-    elif count == 1 and threads > 1 and not _has_frequent_value(rows[0]):
+    elif count == 1 and threads > 1 and not has_frequent_value(rows[0]):
         _sort_in_parts(rows[0], threads)
     else:
         rows.sort()
 
 
-def _has_frequent_value(row: Array) -> bool:
+def has_frequent_value(row: Array) -> bool:
     """NumPy's partition is up to 20 times slower on such a row, and its sort is faster."""
     sample = np.sort(row[:: len(row) // 509 | 1])
     gap = len(sample) // 32 + 1

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fastsort.bench.compositions import Array, distinct_rows, fits_int32
 from fastsort.bench.contenders.base import Contender, Recipe, Unavailable, need_gpu
-from fastsort.bench.workloads import Job
+from fastsort.bench.workloads import RANKED, Job
 
 
 class NumPy(Contender):
@@ -25,10 +25,12 @@ class NumPy(Contender):
     def recipes(self, job: Job, copies: Sequence[tuple[Tensor, ...]]) -> Iterator[Recipe]:
         if copies[0][0].dtype == torch.bfloat16:
             raise Unavailable("has no bfloat16")
-        xp, axis = self.library, job.axis
+        if job.function == "quantile":
+            raise Unavailable("rounds quantiles differently")
+        xp, axis, more = self.library, job.axis, job.arguments(copies[0][0])
 
         def directed(keys: Array) -> Array:
-            if not job.descending:
+            if not (job.descending or job.function == "topk"):
                 return keys
             return -keys if keys.dtype.kind == "f" else ~keys
 
@@ -61,6 +63,22 @@ class NumPy(Contender):
                 keys, return_inverse=job.inverse, return_counts=job.counts, equal_nan=False
             )
 
+        def partition(keys: Array) -> Array:
+            return xp.argpartition(directed(keys), more[0] - 1, axis).swapaxes(axis, 0)
+
+        def topk(keys: Array) -> tuple[Array, Array]:
+            chosen = partition(keys)[: more[0]].swapaxes(axis, 0)
+            values, order = sort(xp.take_along_axis(keys, chosen, axis))
+            return values, xp.take_along_axis(chosen, order, axis)
+
+        def kthvalue(keys: Array) -> tuple[Array, Array]:
+            index = partition(keys)[more[0] - 1 : more[0]].swapaxes(axis, 0)
+            return xp.take_along_axis(keys, index, axis).squeeze(axis), index.squeeze(axis)
+
+        def group_by(ids: Array) -> tuple[Array, Array]:
+            values, order = sort(ids)
+            return order, xp.searchsorted(values, xp.arange(more[0] + 1))
+
         calls: dict[str, tuple[str, Callable[..., Array]]] = {
             "sort": ("argsort, gather", sort),
             "argsort": ("argsort", argsort),
@@ -69,9 +87,13 @@ class NumPy(Contender):
             "segmented_sort": ("two argsorts", segmented_sort),
             "lexsort": ("lexsort", lambda keys: xp.lexsort(directed(keys))),
             "unique": ("unique" if job.dim is None else "lexsort, compare", unique),
+            "topk": ("argpartition, argsort", topk),
+            "kthvalue": ("argpartition", kthvalue),
+            "group_by": ("argsort, searchsorted", group_by),
         }
         # CuPy sorts with Thrust, which may wait for the device.
-        yield Recipe(*calls[job.function], capturable=False)
+        stable = job.function not in RANKED
+        yield Recipe(*calls[job.function], capturable=False, stable=stable)
 
 
 class CuPy(NumPy):

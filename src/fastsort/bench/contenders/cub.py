@@ -15,7 +15,7 @@ from fastsort.bench.contenders.base import Contender, Recipe, Unavailable, need_
 from fastsort.bench.contenders.cub_library import Algorithm, Unit
 from fastsort.bench.environment import usable_cores
 from fastsort.bench.inputs import Shape
-from fastsort.bench.workloads import Job, Workload
+from fastsort.bench.workloads import SELECTIONS, Job, Workload
 
 _MOST_CHAINED_SORTS = 16
 
@@ -68,7 +68,7 @@ class Cub(Contender):
             if not names or end_bit == 8 * keys.element_size():
                 return
         elif not names:
-            raise Unavailable("has no recipe for this shape")
+            raise Unavailable("has no recipe for this call")
 
         def load(name: str, count: int, segments: int = 1, **tensors: Tensor) -> Algorithm:
             unit = Unit(name, keys.dtype, job.descending)
@@ -101,7 +101,7 @@ def algorithms(job: Job, shape: Shape) -> list[str]:
     """The functions of peer.cu that a job uses, or for rows, those that could be the fastest."""
     count, length = torch.Size(shape).numel(), shape[job.axis]
     rows = count // length
-    if count >= 2**31:
+    if count >= 2**31 or job.function in SELECTIONS:
         return []
     if job.function == "unique" and job.dim is None:
         runs = "count_runs" if job.counts else "select_unique"

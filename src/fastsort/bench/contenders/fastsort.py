@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -46,9 +45,10 @@ class Fastsort(Contender):
         options: dict[str, int] = {name: True for name, wanted in flags.items() if wanted}
         if job.dim is not None:
             options["dim"] = job.dim
-        plan = fastsort.explain(function, *copies[0], **options)
+        arguments = job.arguments(copies[0][0])
+        plan = fastsort.explain(function, *copies[0], *arguments, **options)
         yield Recipe(
             f"{plan.backend}: {plan.route.name}",
-            partial(function, **options),
+            lambda *tensors: function(*tensors, *arguments, **options),
             capturable=job.function != "unique",
         )

@@ -9,7 +9,7 @@ from torch import Tensor
 from fastsort.bench.compositions import chain, segment_ids
 from fastsort.bench.contenders.base import Contender, Recipe
 from fastsort.bench.results import TORCH
-from fastsort.bench.workloads import Job
+from fastsort.bench.workloads import RANKED, Job
 
 
 class Torch(Contender):
@@ -27,6 +27,15 @@ class Torch(Contender):
             order = chain(argsort, (keys, segment_ids(offsets, len(keys), job.descending)))
             return keys[order], order
 
+        def group_by(ids: Tensor) -> tuple[Tensor, Tensor]:
+            values, order = sort(ids)
+            return order, torch.searchsorted(values, torch.arange(more[0] + 1, device=ids.device))
+
+        more = job.arguments(copies[0][0])
+        if job.function in RANKED:
+            select = getattr(torch, job.function)
+            yield Recipe(job.function, lambda keys: select(keys, *more, job.axis), stable=False)
+            return
         if job.function == "argsort" and copies[0][0].dtype == torch.bool and copies[0][0].is_cuda:
             # Some releases refuse bool on CUDA; the others run these same kernels.
             yield Recipe("stable argsort as uint8", lambda keys: argsort(keys.view(torch.uint8)))
@@ -42,6 +51,8 @@ class Torch(Contender):
             "segmented_sort": Recipe("two stable sorts", segmented_sort),
             "lexsort": Recipe("chained stable sorts", partial(chain, argsort)),
             "unique": Recipe("unique", unique, capturable=False),
+            "quantile": Recipe("quantile", lambda keys: torch.quantile(keys, *more)),
+            "group_by": Recipe("stable sort, searchsorted", group_by),
         }[job.function]
         if job.function == "sort" and copies[0][0].is_cuda:
             # Most callers leave `stable` out, and short rows then get a different kernel.

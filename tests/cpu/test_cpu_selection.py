@@ -1,0 +1,68 @@
+"""The routes of selection that only large inputs take."""
+
+import pytest
+import torch
+
+import fastsort
+from support import (
+    assert_same,
+    make_keys,
+    name_of,
+    reference_kthvalue,
+    reference_median,
+    reference_topk,
+)
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.uint16, torch.bool], ids=name_of)
+@pytest.mark.parametrize(("shape", "dim"), [((5, 40_037), 1), ((2, 9001, 11), 1)])
+def test_the_best_chunks_hold_the_top_keys(name, dtype, shape, dim):
+    for kind in ("special", "uniform", "sorted"):
+        keys = make_keys(kind, shape, dtype)
+        for largest in (True, False):
+            with fastsort.use_backend(name):
+                found = fastsort.topk(keys, 7, dim, largest, index_dtype=torch.int32)
+            values, indices = reference_topk(keys, 7, dim, largest)
+            assert_same(found, (values, indices.int()))
+            assert all(each.is_contiguous() for each in found)
+
+
+def test_threads_share_blocks_of_rows(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    keys = make_keys("narrow", (900, 600), torch.float32)
+    keys[::5, :99] = torch.nan
+    with fastsort.use_backend("numpy"):
+        assert_same(fastsort.topk(keys, 8), reference_topk(keys, 8))
+        assert_same(fastsort.kthvalue(keys, 8, 0), reference_kthvalue(keys, 8, 0))
+        assert_same(fastsort.nanmedian(keys, 1), reference_median(keys, 1, True))
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch"])
+def test_denormals_keep_their_order_while_flushed(name):
+    keys = (make_keys("narrow", 200_000, torch.int32) + 100).view(torch.float32)
+    expected = reference_topk(keys, 3), reference_kthvalue(keys, 5000), reference_median(keys)
+    torch.set_flush_denormal(True)
+    try:
+        with fastsort.use_backend(name):
+            found = fastsort.topk(keys, 3), fastsort.kthvalue(keys, 5000), fastsort.median(keys, 0)
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "k", "threads", "backend", "route"),
+    [
+        ((100,), 5, 1, "torch", "torch.topk"),
+        ((8192, 256), 8, 1, "numpy", "numpy.partition"),
+        ((8192, 256), 8, 64, "torch", "torch.topk"),
+        ((8192, 256), 200, 1, "numpy", "numpy.sort"),
+        ((64, 131_072), 50, 64, "numpy", "best chunks"),
+    ],
+)
+def test_auto_chooses(usual_cpu, monkeypatch, shape, k, threads, backend, route):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    plan = fastsort.explain(fastsort.topk, torch.empty(shape), k)
+    assert plan.backend == backend
+    assert plan.route.name.startswith(route)
