@@ -159,6 +159,13 @@ def test_quantiles_have_torchs_bits(backend, name, interpolation):
         assert_same_but_for_nans(actual, expected.cpu())
 
 
+@pytest.mark.parametrize("dtype", FLOATS[2:], ids=name_of)
+def test_many_quantiles_round_as_torchs_vectorised_arithmetic(device, dtype):
+    keys = make_keys("normal", (3001, 7), dtype).to(device)
+    for q in (0.37, keys.new_tensor([0.1, 0.6, 0.93]), torch.linspace(0, 1, 41).to(keys)):
+        assert_same(fastsort.quantile(keys, q, 1), torch.quantile(keys, q, 1))
+
+
 def test_quantiles_keep_the_sign_of_a_zero(backend):
     keys, q = hard_keys("zeros", (700,)), torch.tensor([0.2, 0.4, 0.5, 0.7])
     found = fastsort.quantile(keys.to(backend.device), q.to(backend.device), interpolation="lower")
@@ -168,7 +175,7 @@ def test_quantiles_keep_the_sign_of_a_zero(backend):
 @pytest.mark.parametrize("dtype", FLOATS[:2], ids=name_of)
 def test_quantiles_of_16_bit_floats_round_once(backend, dtype):
     keys = make_keys("normal", 3001 // backend.thinning, dtype).to(backend.device)
-    for q in (0.999, keys.new_tensor([0.25, 0.7]), torch.tensor(0.999)):
+    for q in (0.999, keys.new_tensor([0.25, 0.7]), torch.tensor(0.999, device=backend.device)):
         expected = torch.quantile(keys.float(), q if isinstance(q, float) else q.float())
         assert_same(fastsort.quantile(keys, q), expected.to(dtype))
 
@@ -275,7 +282,7 @@ FORMS = [
 
 
 def outcome(function, args, kwargs):
-    """What a caller can see of a call: its error's type, or its result's type, layout and values."""
+    """What a caller sees of a call: its error's type, or its result's type, layout and values."""
     try:
         result = function(*args, **{k: v() if k == "out" else v for k, v in kwargs.items()})
     except (TypeError, IndexError, RuntimeError) as error:

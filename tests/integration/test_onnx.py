@@ -16,6 +16,7 @@ class Module(torch.nn.Module):
             *fastsort.sort(x, 0, descending=True, stable=True),
             fastsort.argsort(x, index_dtype=torch.int32),
             fastsort.msort(x),
+            *fastsort.topk(x, 9, 0, largest=False),
             *fastsort.sort_by_key(x[:, 0], x),
             *fastsort.unique(x[:, 0], return_inverse=True, return_counts=True),
             fastsort.unique(x, dim=0),

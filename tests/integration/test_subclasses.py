@@ -70,6 +70,10 @@ MAKERS = {
         ("msort", {}),
         ("unique", {"return_counts": True}),
         ("unique_consecutive", {}),
+        ("topk", {"k": 2, "largest": False}),
+        ("kthvalue", {"k": 2}),
+        ("median", {}),
+        ("nanmedian", {"dim": 0}),
     ],
 )
 def test_results_have_torchs_types_and_values(kind, name, options):

@@ -213,7 +213,8 @@ class TorchBackend(ComposedBackend):
         if not exact or (skip_nans and select.may_hold_nans(keys)):
             return super().median(keys, dim, skip_nans, indexed)
         self.note("torch.median", "on a CPU it breaks ties by index, as fastsort does")
-        values, indices = keys.median(dim, True)
+        # torch misreads a dimension of stride 0.
+        values, indices = (keys if keys.stride(dim) else keys.contiguous()).median(dim, True)
         return values, indices if indexed else None
 
 

@@ -78,7 +78,7 @@ def _quantile(
     result = result.movedim(-1, 0) if isinstance(q, Tensor) and q.ndim else result.squeeze(-1)
     if out is None:
         return result
-    deliver((out,), (result,))
+    deliver((out,), (result.contiguous(),))
     return out
 
 
@@ -101,8 +101,9 @@ def _check(input: Tensor, q: float | Tensor, interpolation: str) -> None:
         raise RuntimeError(f"q must be 0-d or 1-D, but has shape {tuple(q.shape)}")
     if q.dtype not in (input.dtype, _arithmetic_dtype(input)):
         raise RuntimeError(f"q has dtype {q.dtype}: convert it to that of input, {input.dtype}")
-    if q.ndim or not q.is_cpu:
-        checks.check_same_device(q, "q", input)
+    checks.check_same_device(q, "q", input)
+    if not torch.compiler.is_dynamo_compiling():
+        q = torch.func.debug_unwrap(q)  # vmap has no rule for an assertion.
     assert_on_device(((q >= 0) & (q <= 1)).all(), _Q_RULE)
 
 
