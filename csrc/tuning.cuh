@@ -105,7 +105,7 @@ constexpr u32 kWarpSelectThreads = 128;
 constexpr int kFewestLaneItems = 8;
 constexpr int kMostLaneBytes = 128;
 template <int kLaneBytes>
-constexpr int kWarpSelectBlocks = kLaneBytes <= 32 && !kSmallSharedMemory ? 12 : 7;
+constexpr int kWarpSelectBlocks = kHas64Kb ? 6 : kLaneBytes <= 32 ? 12 : kLaneBytes <= 64 ? 8 : 6;
 
 // The plan chooses the threads.
 constexpr int kSieveItems = 8;

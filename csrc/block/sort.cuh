@@ -71,9 +71,26 @@ class BlockSorter {
     }
   }
 
+  // The same, for distinct entries. Very few are sorted sooner by each counting those before it.
+  FS_DEVICE void sort_few_or_many(Item (&items)[kItems], const u32& length) const {
+    if (length > min(block_threads(), kMostCounted)) return sort(items, length);
+    const OwnStripe stripe(length);
+    stripe.for_each([&](int i) { sorted_.put(stripe.position(i), items[i]); });
+    sync_block();
+    const bool has_entry = thread_index() < length;
+    const Item own = sorted_.get(has_entry ? thread_index() : 0);
+    const u32 others = has_entry ? length : 0;
+    u32 rank = 0;
+    for (u32 slot = 0; slot < others; ++slot) rank += sorted_.get(slot).precedes(own);
+    sync_block();
+    if (has_entry) sorted_.put(rank, own);
+    sync_block();
+  }
+
   FS_DEVICE Item at(u32 slot) const { return sorted_.get(slot); }
 
  private:
+  static constexpr u32 kMostCounted = 256;
   static constexpr u32 kHalf = kItems / 2;
   // Each merge of windows moves an entry by half a window, so these bound the number of merges.
   static constexpr u32 kSplitAbove = 5 * kHalf;

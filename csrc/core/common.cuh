@@ -52,6 +52,7 @@ struct Divisor {
   }
 
   FS_DEVICE u32 floor(u32 number) const { return multiply_high(2 * number, multiplier) >> shift; }
+  FS_DEVICE u64 in_256ths(u32 number) const { return u64(number) * multiplier >> (23 + shift); }
   FS_DEVICE u32 ceiling(u32 number) const { return floor(number + value - 1); }
 };
 

@@ -28,9 +28,9 @@ struct KeyOrder {
   FS_DEVICE bool is_float() const { return infinity != 0; }
   FS_DEVICE Word of_integer(Word bits) const { return bits ^ flip; }
   FS_DEVICE Word of_float(Word bits) const {
-    const Word magnitude = bits & (sign - 1);
-    const Word signed_word = bits & sign ? sign - magnitude : sign + magnitude;
-    return (magnitude > infinity ? nan_word() : signed_word) ^ flip;
+    const Word positive = bits | sign;
+    const Word signed_word = bits & sign ? 2 * sign - bits : positive;
+    return (positive > (sign | infinity) ? nan_word() : signed_word) ^ flip;
   }
   FS_DEVICE Word of(Word bits) const { return is_float() ? of_float(bits) : of_integer(bits); }
 

@@ -87,10 +87,9 @@ struct Stripe {
   FS_DEVICE u32 position(int item) const { return first + item * kWarpSize; }
   FS_DEVICE bool is_full() const { return warp_keys == kWarpKeys; }
   FS_DEVICE bool holds(int item) const { return item * kWarpSize < warp_keys - int(lane_index()); }
-  // A bit for each.
+  // A bit for each, in a warp that has any.
   FS_DEVICE u32 held_items() const {
-    const int items = (warp_keys + kWarpSize - 1 - int(lane_index())) / kWarpSize;
-    return is_full() ? ~0u >> (kWarpSize - N) : u32((u64(1) << items) - 1);
+    return u32((u64(1) << (warp_keys + kWarpSize - 1 - lane_index()) / kWarpSize) - 1);
   }
 
   // Visits all items of a warp that has any, past the end too.

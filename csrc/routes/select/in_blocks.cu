@@ -21,7 +21,6 @@ struct SelectShared {
     u32 length;  // Of what the sorter holds.
     u32 part;
     u32 slot;    // In the round's list.
-    u32 listed;  // By the whole team.
   };
 
   Work* work;
@@ -72,7 +71,7 @@ class SelectBlock {
       } else {
         return;
       }
-      shared_.sorter.sort(items, work_.length);
+      shared_.sorter.sort_few_or_many(items, work_.length);
       if (!sampling) return write();
       if (thread_index() == 0) bound_by_sample();
     }
@@ -114,7 +113,7 @@ class SelectBlock {
     const u32 samples = work_.length;
     const u32 stratum = job_.strata.size.value;
     const u32 nans = job_.wanted.counts_nans() ? min(sampled_nans() * stratum, row_length()) : 0;
-    const u32 mean = u32((u64(last_wanted(nans)) << 8) / stratum);
+    const u32 mean = u32(job_.strata.size.in_256ths(last_wanted(nans)));
     const u32 variance = mean * (samples - mean / 256) / samples;
     const u32 margin = kDeviations * 16 * square_root(variance) + 2 * 256;
     auto window = Window<Word>::whole(row_length());
@@ -145,7 +144,7 @@ class SelectBlock {
       sync_block();
       if (!alone && work_.part == job_.plan.parts) return false;
       const u32 kept = sift(alone);
-      if (!alone && !team().report(counts_, kept, round_.number, work_.listed)) continue;
+      if (!alone && !team().report(counts_, kept, round_.number)) continue;
       if (decide(alone)) return true;
       if (alone) continue;
       alone = round_.source != Source::kRow && round_.length <= job_.plan.short_list;
@@ -198,12 +197,12 @@ class SelectBlock {
     const u32 count = job_.wanted.count();
     const bool holds = next.rank - before < kept;
     const bool is_few =
-        kept <= min(count + count / 2 + kWarpSize * kSelectItems, block_threads() * kSelectItems);
+        kept <= min(count + count / 2 + 2 * kWarpSize, block_threads() * kSelectItems);
     if (holds && !(alone && is_few)) {
       if (alone) sieve_.count_staged([](u32, Item) {});
       const Source list = alone ? Source::kStage : team_list();
       const bool has_all =
-          alone ? kept <= stage_capacity() : kept == work_.listed && kept <= list_capacity(list);
+          alone ? kept <= stage_capacity() : kept == counts_.listed && kept <= list_capacity(list);
       if (has_all) next = {list, kept, before, next.rank, next.number};
       sync_block();
       sieve_.narrow(next.rank - before, row_length(), wants_one());

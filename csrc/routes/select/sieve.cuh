@@ -28,13 +28,25 @@ struct alignas(16) Counts {
   u32 kept;
   u32 before_window;  // Of the kept.
   u32 nans;
+  u32 listed;  // By a team, in global memory.
 };
 
 template <class Word>
 class Sieve {
   using Item = IndexedKey<Word>;
   using OwnStripe = Stripe<kSieveItems>;
-  using Batch = Item[kSieveItems];
+  static constexpr u32 kBatches = kWarpSize / kSieveItems;  // Whose marks fill a word.
+
+  // A bit for each of a thread's entries.
+  struct Marks {
+    u32 below = 0;
+    u32 kept = 0;
+
+    FS_DEVICE void add(Marks batch, u32 shift) {
+      below |= batch.below << shift;
+      kept |= batch.kept << shift;
+    }
+  };
 
  public:
   struct Shared {
@@ -75,39 +87,65 @@ class Sieve {
   FS_DEVICE void sift_row(const Job& job, const Row& row, u32 begin, u32 end) const {
     const KeyOrder<Word> order(job.key);
     const i64 step = job.rows.source.step;
+    const u32 stride = block_threads() * kSieveItems;
     u32 below = 0;
     u32 nans = 0;
     FS_NO_UNROLL
     for (u32 first = begin + warp_index() * OwnStripe::kWarpKeys; first < end;
-         first += block_threads() * kSieveItems) {
-      const OwnStripe stripe(end - first, 0);
-      Word keys[kSieveItems];
-      load_key_stripe(keys, job.source.keys, job.key.bytes, row.source + first * step, step, stripe);
-      order.apply(keys);
-      if (job.wanted.counts_nans()) {
-        FS_UNROLL
-        for (const Word key : keys) nans += order.is_nan(key);
-      }
-      Batch items;
-      FS_UNROLL
-      for (int i = 0; i < kSieveItems; ++i) items[i] = {keys[i], first + stripe.position(i), {}};
-      sift(items, stripe, below);
+         first += kBatches * stride) {
+      Marks marks;
+      with_key_width<Word>(job.key.bytes, [&](auto type) {
+        FS_NO_UNROLL
+        for (u32 at = first, shift = 0; at < end && shift < kWarpSize;
+             at += stride, shift += kSieveItems) {
+          const OwnStripe stripe(end - at, 0);
+          Word keys[kSieveItems];
+          load_stripe<decltype(type)>(keys, job.source.keys, row.source + at * step, step, stripe);
+          order.template apply<decltype(type)>(keys);
+          if (job.wanted.counts_nans()) {
+            FS_UNROLL
+            for (const Word key : keys) nans += order.is_nan(key);
+          }
+          const auto entry = [&](int i) { return Item{keys[i], at + stripe.position(i), {}}; };
+          marks.add(mark(entry, stripe), shift);
+        }
+      });
+      below += count_ones(marks.below);
+      // Most keys are not kept, so it costs less to read the others again than to hold them all.
+      keep(marks.kept, [&](auto place) {
+        FS_NO_UNROLL
+        for (u32 bits = marks.kept; bits;) {
+          const u32 bit = bit_length(bits) - 1;
+          bits ^= 1u << bit;
+          const u32 index =
+              first + bit / kSieveItems * stride + bit % kSieveItems * kWarpSize + lane_index();
+          place({order.of(job.bits_at<Word>(row, index)), index, {}});
+        }
+      });
     }
     add_from_warp(counts_.nans, nans);
     add_from_warp(counts_.below, below);
     sync_block();
   }
 
-  // The list may be the stage, if it is no longer than one batch for each warp.
+  // The list may be the stage. Ends with a barrier.
   FS_DEVICE void sift_list(EntryArrays<Item> list, u32 begin, u32 end) const {
     u32 below = 0;
     FS_NO_UNROLL
     for (u32 first = begin; first < end; first += block_threads() * kSieveItems) {
       const OwnStripe stripe(end - first);
-      Batch items{};
+      Item items[kSieveItems]{};
       stripe.for_each([&](int i) { items[i] = list.get(first + stripe.position(i)); });
       if (list.first == stage_.first) sync_block();
-      if (stripe.warp_keys > 0) sift(items, stripe, below);
+      if (stripe.warp_keys <= 0) continue;
+      const Marks marks = mark([&](int i) { return items[i]; }, stripe);
+      below += count_ones(marks.below);
+      keep(marks.kept, [&](auto place) {
+        FS_UNROLL
+        for (int i = 0; i < kSieveItems; ++i) {
+          if (marks.kept >> i & 1) place(items[i]);
+        }
+      });
     }
     add_from_warp(counts_.below, below);
     sync_block();
@@ -167,42 +205,41 @@ class Sieve {
     if (lane_index() == 0) atomic_add(&total, own);
   }
 
-  FS_DEVICE void sift(const Batch& items, OwnStripe stripe, u32& below) const {
+  template <class EntryOf>
+  FS_DEVICE Marks mark(EntryOf entry_of, OwnStripe stripe) const {
     const Item floor = bounds_.floor;
     const Item high = bounds_.window.high;
-    u32 reach_floor = 0;
-    u32 reach_high = 0;
+    u32 below = 0;
+    u32 within = 0;
     FS_UNROLL
     for (int i = 0; i < kSieveItems; ++i) {
-      if (!items[i].precedes(floor)) reach_floor += 1 << i;
-      if (!high.precedes(items[i])) reach_high += 1 << i;
+      below |= u32(entry_of(i).precedes(floor)) << i;
+      within |= u32(!high.precedes(entry_of(i))) << i;
     }
-    const u32 held = stripe.held_items();
-    below += count_ones(held & ~reach_floor);
-    const u32 kept = held & reach_floor & reach_high;
-    if (ballot(kept)) keep(items, kept);
+    if (!stripe.is_full()) {
+      below &= stripe.held_items();
+      within &= stripe.held_items();
+    }
+    return {below, within & ~below};
   }
 
-  FS_DEVICE void keep(const Batch& items, u32 kept) const {
+  // `for_each_kept` calls its argument with an entry for each bit of `kept`.
+  template <class ForEachKept>
+  FS_DEVICE void keep(u32 kept, ForEachKept for_each_kept) const {
+    if (!ballot(kept)) return;
     const u32 own = count_ones(kept);
     const u32 through = warp_inclusive_sum(own);
     u32 end = 0;
     if (lane_index() == kWarpSize - 1) end = atomic_add(&counts_.kept, through);
     u32 slot = shuffle(end, kWarpSize - 1) + through - own;
     if (!ballot(slot + own > capacity_)) {
-      FS_UNROLL
-      for (int i = 0; i < kSieveItems; ++i) {
-        if (kept >> i & 1) stage_.put(slot++, items[i]);
-      }
-      return;
+      return for_each_kept([&](const Item& item) { stage_.put(slot++, item); });
     }
     count([&](auto count_one) {
-      FS_UNROLL
-      for (int i = 0; i < kSieveItems; ++i) {
-        if (!(kept >> i & 1)) continue;
-        slot < capacity_ ? stage_.put(slot, items[i]) : count_one(items[i]);
+      for_each_kept([&](const Item& item) {
+        slot < capacity_ ? stage_.put(slot, item) : count_one(item);
         ++slot;
-      }
+      });
     });
   }
 

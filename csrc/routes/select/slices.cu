@@ -61,7 +61,7 @@ class SliceBlock {
       } else {
         return;
       }
-      shared_.sorter.sort(items, work_.length);
+      shared_.sorter.sort_few_or_many(items, work_.length);
       if (sampling) {
         choose_slice();
       } else if (write_piece(); !begin_next_piece()) {

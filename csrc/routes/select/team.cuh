@@ -28,7 +28,6 @@ struct Board {
   Round round;
   u32 next_ticket;
   u32 finished_parts;
-  u32 listed;
   u32 open_round;
 };
 
@@ -61,11 +60,11 @@ class Team {
   }
 
   // In one thread. Returns the first of as many slots of the round's list.
-  FS_DEVICE u32 reserve(u32 entries) const { return atomic_add(&board_.listed, entries); }
+  FS_DEVICE u32 reserve(u32 entries) const { return atomic_add(&board_.counts.listed, entries); }
 
   // Adds the block's counts to the team's. If that ends the round, takes the team's in their place,
   // and returns true. Begins and ends with barriers.
-  FS_DEVICE bool report(Counts<Word>& own, u32 kept, u32 number, u32& listed) const {
+  FS_DEVICE bool report(Counts<Word>& own, u32 kept, u32 number) const {
     Counts<Word>& all = board_.counts;
     const u32 bins = 1u << Sieve<Word>::bin_bits();
     sync_block();
@@ -82,10 +81,10 @@ class Team {
     }
     sync_block();
     if (!block_any(thread_index() == 0 && finishes_round(number))) return false;
-    for (u32 word = thread_index(); word < sizeof(all) / sizeof(u32); word += block_threads()) {
-      reinterpret_cast<u32*>(&own)[word] = atomic_exchange(reinterpret_cast<u32*>(&all) + word, 0u);
+    for (u32 quad = thread_index(); quad < sizeof(all) / sizeof(Quad); quad += block_threads()) {
+      reinterpret_cast<Quad*>(&own)[quad] = reinterpret_cast<Quad*>(&all)[quad];
+      reinterpret_cast<Quad*>(&all)[quad] = {};
     }
-    if (thread_index() == 0) listed = atomic_exchange(&board_.listed, 0u);
     sync_block();
     return true;
   }

@@ -180,8 +180,8 @@ def select_to_new(
     ranks: Tensor | None = None,
 ) -> Sorted:
     """Part of each sorted row, as contiguous tensors. With `ranks`, one part for each of them."""
-    shape = [*keys.shape]
-    shape[dim] = selection.count if ranks is None else ranks.shape[dim]
+    columns = selection.count if ranks is None else ranks.shape[dim]
+    shape = (*keys.shape[:dim], columns, *keys.shape[dim + 1 :])
     values = launcher.output(shape, keys.dtype)
     indices = launcher.output(shape, index_dtype) if index_dtype else None
     sink = (values.stride(), True, index_dtype, selection)
@@ -193,7 +193,7 @@ def select_to_new(
         rows.run(launcher, keys, values, indices)
         return values, indices
     ranks = launcher.contiguous(ranks)
-    for column in range(shape[dim]):
+    for column in range(columns):
         outputs = (None if each is None else each.select(dim, column) for each in (values, indices))
         rows.run(launcher, keys, *outputs, ranks.select(dim, column).data_ptr())
     return values, indices

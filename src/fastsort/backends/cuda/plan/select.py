@@ -32,19 +32,20 @@ def plan_selection(target: Target, plan: SortPlan) -> SortPlan | None:
     threads = min(max(1 << bits_for(length // (64 if is_top else 16)), WARP), _THREADS)
     if plan.rows < target.card.multiprocessors and length > 4 * _THREADS:
         threads = _THREADS
-    threads = min(max(threads, WARP * divide_up(3 * count, 2 * items * WARP)), target.most_threads(footprint))
+    threads = min(max(threads, 1 << bits_for(divide_up(9 * count, 8 * items))), target.most_threads(footprint))
     resident = target.resident_blocks(threads, footprint(threads)[1])
     parts = max(1, min(resident // plan.rows, length // _LEAST_PART_KEYS))
     if length <= _LONGEST_LONE_ROW:
         parts = 1
     samples = min(max(length // (128 if is_top else 32), WARP), 4 * threads)
+    if is_top and parts > 1:
+        samples = min(max(length // 4096, 128), 4 * threads)
 
     # The kernel keeps what lies within some deviations of the answer's place in the sample.
-    share = count / length + (2 * _DEVIATIONS + isqrt(_DEVIATIONS**2 * samples)) / samples
+    mean = (plan.selection.first + count) * samples // length if is_top else samples // 4
+    share = count / length + 2 * _DEVIATIONS * (isqrt(mean) + 1) / samples
     batch = threads * target.kernels.SIEVE_ITEMS
     chunk_keys = batch * max(1, int(0.75 / share))
-    if is_top:
-        chunk_keys *= 8
     long_list = max(int(1.25 * share * length), _SHORT_LIST)
     shape = SelectPlan(parts, threads, samples, chunk_keys, long_list, _SHORT_LIST)
     return plan._replace(route=SortRoute.BLOCK_SELECT, select=shape)
