@@ -40,7 +40,8 @@ class _Switch:
             if not has_kernel("aten::sort.stable", self._key):
                 return
             for name, serve in overrides.KERNELS.items():
-                self._replace(name, self._key, partial(self._kernel, serve))
+                if has_kernel(f"aten::{name}", self._key):
+                    self._replace(name, self._key, partial(self._kernel, serve))
             for name, serve in overrides.COMPOSITES.items():
                 # torch takes them apart at the autograd key, or in inference mode at the device's.
                 for key in (f"Autograd{self._key}", self._key):

@@ -4,6 +4,8 @@ import pytest
 import torch
 
 import fastsort
+from fastsort.backends.compose.select import top_by_chunks
+from fastsort.backends.torch import TORCH
 from support import (
     assert_same,
     make_keys,
@@ -28,6 +30,13 @@ def test_the_best_chunks_hold_the_top_keys(name, dtype, shape, dim):
             assert all(each.is_contiguous() for each in found)
 
 
+@pytest.mark.parametrize("largest", [True, False])
+def test_chunks_as_narrow_as_a_gpus(largest):
+    keys = make_keys("special", (3, 501, 2), torch.float16)
+    found = top_by_chunks(TORCH, keys, 1, 9, largest, torch.int64, width=8)
+    assert_same(found, reference_topk(keys, 9, 1, largest))
+
+
 def test_threads_share_blocks_of_rows(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     keys = make_keys("narrow", (900, 600), torch.float32)
@@ -36,6 +45,7 @@ def test_threads_share_blocks_of_rows(monkeypatch):
         assert_same(fastsort.topk(keys, 8), reference_topk(keys, 8))
         assert_same(fastsort.kthvalue(keys, 8, 0), reference_kthvalue(keys, 8, 0))
         assert_same(fastsort.nanmedian(keys, 1), reference_median(keys, 1, True))
+        assert_same(fastsort.median(keys, 1), reference_median(keys, 1))
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch"])

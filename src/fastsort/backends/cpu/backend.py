@@ -9,7 +9,7 @@ from torch import Tensor
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.compose.plan import chunk_width
-from fastsort.backends.compose.select import top_by_chunks
+from fastsort.backends.compose.select import may_hold_nans, top_by_chunks
 from fastsort.backends.cpu import counting, packing, plan, rows, runs, select, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor
 from fastsort.backends.cpu.codes import Coder
@@ -108,6 +108,13 @@ class NumpyBackend(ComposedBackend):
             return super().select(keys, dim, ranks, indexed)
         self.note("numpy.partition of keys as integers", "a few ranks need no positions moved")
         return select.select(keys, dim, ranks, indexed)
+
+    def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
+        if skip_nans or not may_hold_nans(keys) or not keys.amax(dim).isnan().all():
+            return super().median(keys, dim, skip_nans, indexed)
+        self.note("torch.median", "every row has a NaN, and torch stops at the first")
+        values, indices = keys.contiguous().median(dim, True)
+        return values, indices if indexed else None
 
 
 NUMPY = NumpyBackend()

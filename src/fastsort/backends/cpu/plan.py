@@ -132,7 +132,7 @@ class CpuThresholds(Thresholds):
 
     def top(self, keys: Tensor, dim: int, k: int) -> bool:
         if k and keys.numel() >= FEWEST_CHUNKED_KEYS and shared.chunk_width(keys, dim, k):
-            return True
+            return not 1 < keys.stride(dim) < 32  # torch reduces so few columns unvectorised.
         return keys.numel() >= 4 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=3)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
