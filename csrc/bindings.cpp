@@ -7,9 +7,11 @@
 #include "core/runtime.cuh"
 #include "routes/buckets/api.h"
 #include "routes/columns/api.h"
+#include "routes/groups/api.h"
 #include "routes/onesweep/api.h"
 #include "routes/rows/api.h"
 #include "routes/select/api.h"
+#include "routes/two_pass/api.h"
 #include "routes/unique/api.h"
 #include "sort.h"
 #include "struct_caster.h"
@@ -24,11 +26,12 @@ struct pybind11::detail::type_caster<fastsort::Route> {
   using Route = fastsort::Route;
   PYBIND11_TYPE_CASTER(Route, const_name("SortRoute"));
   bool load(handle member, bool) {
-    static const std::map<std::string, Route> kRoutes{{"NETWORK", Route::kNetwork},
-                                                      {"BLOCK", Route::kBlock},
-                                                      {"SLICES", Route::kSlices},{"SWEEP", Route::kSweep},
-                                                      {"BUCKETS", Route::kBuckets},
-                                                      {"RAGGED", Route::kRagged},{"WARP_SELECT", Route::kWarpSelect},{"BLOCK_SELECT", Route::kBlockSelect}};
+    static const std::map<std::string, Route> kRoutes{
+        {"NETWORK", Route::kNetwork},         {"BLOCK", Route::kBlock},
+        {"SLICES", Route::kSlices},           {"SWEEP", Route::kSweep},
+        {"TWO_PASS", Route::kTwoPass},        {"BUCKETS", Route::kBuckets},
+        {"RAGGED", Route::kRagged},           {"WARP_SELECT", Route::kWarpSelect},
+        {"BLOCK_SELECT", Route::kBlockSelect}};
     const auto found = kRoutes.find(member.attr("name").cast<std::string>());
     if (found != kRoutes.end()) value = found->second;
     return found != kRoutes.end();
@@ -47,15 +50,17 @@ FS_FROM_NAMED_TUPLE(LevelPlan, bucket_keys, most_buckets, most_cells, group_buck
                     choose_threads)
 FS_FROM_NAMED_TUPLE(BucketPlan, entry, plain_passes, streaming_blocks, first, middle, last)
 FS_FROM_NAMED_TUPLE(Selection, first, count, median, skips_nans)
-FS_FROM_NAMED_TUPLE(SelectPlan, parts, threads, samples, chunk_keys, long_list, short_list)
+FS_FROM_NAMED_TUPLE(SelectPlan, parts, threads, samples, minimum, chunk_keys, long_list, short_list)
 FS_FROM_NAMED_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
-                    written_payload_bytes, rows, length, offset_bytes, source, sink, selection, network,
-                    small_block, block, sweep, buckets, select)
+                    written_payload_bytes, rows, length, offset_bytes, source, sink, selection,
+                    network, small_block, block, sweep, buckets, select)
 FS_FROM_NAMED_TUPLE(TransposePlan, rows, length, source, sink, width_bits)
 FS_FROM_NAMED_TUPLE(Gate, word, open_value, length)
 FS_FROM_NAMED_TUPLE(GatherArray, source, sink, source_row_stride, words, word_bytes)
 FS_FROM_NAMED_TUPLE(Column, keys, step, key)
 FS_FROM_NAMED_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
+FS_FROM_NAMED_TUPLE(GroupJob, ids, length, size, blocks, narrow_ids, narrow_bytes, counts, order,
+                    offsets, index_bytes)
 FS_FROM_NAMED_TUPLE(TallyPlan, column, length, entries, first_positions, blocks, workspace)
 FS_FROM_NAMED_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace,
                     thinned)
@@ -123,6 +128,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
+  module.attr("TWO_PASS_SHARED_BYTES") = two_pass::most_shared_bytes();
   module.attr("ROW_TILE_KEYS") = kRowTile;
   module.attr("TALLY_TILE_KEYS") = kTallyTile;
   module.attr("RUN_TILE_KEYS") = kRunTile;
@@ -130,6 +136,8 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("SCATTER_TILE_KEYS") = kScatterTile;
   module.attr("PACK_TILE_KEYS") = kPackTile;
   module.attr("GATHER_TILE_WORDS") = kGatherTile;
+  module.attr("GROUP_TILE_KEYS") = kGroupTile;
+  module.attr("GROUP_BLOCKS") = kGroupBlocks;
   module.attr("TALLY_BLOCKS") = kTallyBlocks;
   module.attr("THIN_BLOCKS") = kThinBlocks;
   module.attr("KEYS_WHOLE") = ThinState::kWhole;
@@ -137,7 +145,9 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("THINNED_LENGTH_OFFSET") = offsetof(ThinState, length);
   module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
   module.attr("MOST_CELLS") = buckets::kMostCells;
-  module.attr("SIEVE_ITEMS") = selection::kSieveItems;
+  module.attr("STAGE_ITEMS") = selection::kStageItems;
+  module.attr("MINIMUM_ITEMS") = selection::kMinimumItems;
+  module.attr("DEVIATIONS") = selection::kDeviations;
   module.attr("MAX_COLUMNS") = kMaxColumns;
 
   py::class_<Sorter>(module, "Sorter", py::module_local())
@@ -162,6 +172,9 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
       .def("scatter", scatter, unlocked)
       .def("measure_columns", measure_columns, unlocked)
       .def("pack_columns", pack_columns, unlocked)
+      .def("read_ids", read_ids, unlocked)
+      .def("place_ids", place_ids, unlocked)
+      .def("find_offsets", find_offsets, unlocked)
       .def("tally", tally, unlocked)
       .def("thin", thin, unlocked)
       .def("restore", restore, unlocked)

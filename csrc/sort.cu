@@ -6,6 +6,7 @@
 #include "routes/rows/route.h"
 #include "routes/segments/route.h"
 #include "routes/select/route.h"
+#include "routes/two_pass/route.h"
 
 namespace fastsort {
 
@@ -42,6 +43,9 @@ size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
       break;
     case Route::kSweep:
       sort_by_sweep(queue, job, workspace);
+      break;
+    case Route::kTwoPass:
+      two_pass::sort_in_two_passes(queue, job, workspace);
       break;
     case Route::kBuckets:
       buckets::sort_by_buckets(queue, job, workspace);

@@ -45,10 +45,17 @@ constexpr int kSweepBlocks = kSweepTakes80Registers<kHasPayload> ? 1 : 2;
 
 // As many as leave no spills in the 64 registers that two full blocks allow.
 constexpr int sweep_items(int key_bytes, int payload_bytes) {
-  if (key_bytes == 8 && payload_bytes == 0) return 12;
+  if (key_bytes == 8 && payload_bytes == 0) return 10;
   const int registers = (key_bytes == 8 ? 2 : 1) + payload_bytes / 4;
   return registers == 1 ? 20 : registers == 2 ? 14 : registers == 3 ? 10 : 8;
 }
+
+// Two passes.
+constexpr u32 kTwoPassThreads = 512;
+constexpr int kTwoPassItems = 16;
+constexpr u32 kTwoPassTile = kTwoPassThreads * kTwoPassItems;
+constexpr int kListItems = 4;
+constexpr int kTwoPassBlocks = kSmallSharedMemory ? 1 : 2;
 
 // Rows. The network and the transpose use the same tile. The plan chooses a block sort's threads.
 constexpr u32 kRowTileThreads = 256;
@@ -99,16 +106,29 @@ constexpr int kGatherItems = 4;
 constexpr u32 kGatherTile = kGatherThreads * kGatherItems;
 constexpr int kGatherBlocks = 4;
 
+// Groups.
+constexpr u32 kGroupThreads = 512;
+constexpr int kGroupItems = 8;
+constexpr u32 kGroupTile = kGroupThreads * kGroupItems;
+constexpr int kGroupBlocks = 2;
+
 namespace selection {
 
 constexpr u32 kWarpSelectThreads = 128;
 constexpr int kFewestLaneItems = 8;
 constexpr int kMostLaneBytes = 128;
 template <int kLaneBytes>
-constexpr int kWarpSelectBlocks = kHas64Kb ? 6 : kLaneBytes <= 32 ? 12 : kLaneBytes <= 64 ? 8 : 6;
+constexpr int kWarpSelectBlocks = kHas64Kb           ? 6
+                                  : kLaneBytes <= 32 ? 12
+                                  : kLaneBytes <= 64 ? 8
+                                                     : 5;
 
 // The plan chooses the threads.
-constexpr int kSieveItems = 8;
+template <class Word>
+constexpr int kSiftItems = sizeof(Word) == 8 ? 8 : 16;
+constexpr int kStageItems = 8;
+constexpr int kMinimumItems = 8;
+constexpr u32 kDeviations = 4;   // Of a bound from the answer. About one sample in 20,000 misleads.
 constexpr int kSelectItems = 5;  // Few, since a thread's own work is most of a small sort's time.
 template <class Word>
 constexpr int kSliceItems = sizeof(Word) == 8 ? 9 : 11;

@@ -90,7 +90,7 @@ class BlockSorter {
   FS_DEVICE Item at(u32 slot) const { return sorted_.get(slot); }
 
  private:
-  static constexpr u32 kMostCounted = 256;
+  static constexpr u32 kMostCounted = 320;
   static constexpr u32 kHalf = kItems / 2;
   // Each merge of windows moves an entry by half a window, so these bound the number of merges.
   static constexpr u32 kSplitAbove = 5 * kHalf;

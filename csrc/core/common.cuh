@@ -71,6 +71,15 @@ FS_DEVICE u32 scramble(u32 number) {
   return spread(mixed ^ mixed >> 16);
 }
 
+// Bit i is `holds(i)`.
+template <int N, class Holds>
+FS_DEVICE u32 bits_where(Holds holds) {
+  u32 bits = 0;
+  FS_UNROLL
+  for (int i = 0; i < N; ++i) bits |= u32(holds(i)) << i;
+  return bits;
+}
+
 FS_DEVICE u32 lane_index() { return thread_index() % kWarpSize; }
 FS_DEVICE u32 warp_index() { return thread_index() / kWarpSize; }
 FS_DEVICE u32 block_warps() { return block_threads() / kWarpSize; }

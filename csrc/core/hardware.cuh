@@ -188,7 +188,7 @@ FS_DEVICE void store_relaxed(u64* address, u64 value) {
 }
 
 // Makes a relaxed write after it a release, and a relaxed read before it an acquire.
-FS_DEVICE void fence_device() { __threadfence(); }
+FS_DEVICE void fence_device() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
 
 // Goes in the body of every loop that waits for another block.
 FS_DEVICE void spin_pause() { __nanosleep(20); }

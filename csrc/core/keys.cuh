@@ -50,6 +50,9 @@ struct KeyOrder {
 
   template <class Key = Word, int N>
   FS_DEVICE void apply(Word (&keys)[N]) const {
+    if constexpr (sizeof(Word) == 4 && sizeof(Key) > 1) {
+      if (is_float()) return apply_to_floats(keys);
+    }
     with_map<Key>([&](auto ordered) {
       FS_UNROLL
       for (int i = 0; i < N; ++i) keys[i] = ordered(keys[i]);
@@ -106,6 +109,28 @@ struct KeyOrder {
   }
 
  private:
+  // Multiplications have a pipe of their own. This leaves the integer one, which bounds most
+  // kernels, under half of `of_float`'s work.
+  template <int N>
+  FS_DEVICE void apply_to_floats(u32 (&keys)[N]) const {
+    const u32 direction = flip & 1 ? ~0u : 1;
+    const u32 zero = sign ^ flip;
+    const int sign_place = bit_length(sign) - 1;
+    u32 greatest = 0;
+    FS_UNROLL
+    for (u32& key : keys) {
+      const u32 magnitude = key & (sign - 1);
+      greatest = max(greatest, magnitude);
+      key = multiply_add(magnitude, multiply_add(key >> sign_place, 0 - 2 * direction, direction),
+                         zero);
+    }
+    if (greatest <= infinity) return;
+    FS_UNROLL
+    for (u32& key : keys) {
+      if (key - zero + infinity > 2 * infinity) key = nan_word() ^ flip;
+    }
+  }
+
   // That of the quiet NaN: its low digits are zero, so it does not make them vary.
   FS_DEVICE Word nan_word() const { return sign | infinity | infinity >> 1; }
 };

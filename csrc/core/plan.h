@@ -89,6 +89,8 @@ struct SelectPlan {
   u32 parts;  // The blocks of one row.
   u32 threads;
   u32 samples;  // At most.
+  // For an answer near the start: which of the warps' least samples bounds it, from 1. Otherwise 0.
+  u32 minimum;
   // For selection by a team of blocks.
   u32 chunk_keys;  // Those that a block sifts before it empties its stage.
   u32 long_list;
@@ -100,6 +102,7 @@ enum class Route {
   kBlock,
   kSlices,
   kSweep,
+  kTwoPass,
   kBuckets,
   kRagged,
   kWarpSelect,

@@ -19,7 +19,8 @@ struct SortJob {
 
   i64 keys() const { return rows.count * rows.length; }
 
-  // The outputs serve as a buffer until the last kernel writes them, if they have room for all keys.
+  // The outputs serve as a buffer until the last kernel writes them, if they have room for all
+  // keys.
   Lender outputs() const {
     if (rows.dropped) return Lender(keys());
     return Lender(keys(), {sink.keys, plan.writes_keys ? plan.key.bytes : 0},

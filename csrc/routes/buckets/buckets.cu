@@ -23,8 +23,18 @@ std::pair<int, int> element_bytes(EntryType entry) {
 }  // namespace
 
 Route::Route(const SortJob& sort, Workspace& workspace)
-    : sort_(sort), job_{sort.gate, sort.plan.key, sort.plan.buckets, sort.rows, sort.source, sort.sink,
-           workspace.take<State>(1), {},   {},       {},           {}} {
+    : sort_(sort),
+      job_{sort.gate,
+           sort.plan.key,
+           sort.plan.buckets,
+           sort.rows,
+           sort.source,
+           sort.sink,
+           workspace.take<State>(1),
+           {},
+           {},
+           {},
+           {}} {
   const BucketPlan& buckets = job_.plan;
   const EqualRows& rows = job_.rows;
   job_.tile_keys = Divisor::of(partition_footprint(buckets.entry).keys);

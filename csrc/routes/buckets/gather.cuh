@@ -1,6 +1,7 @@
 // Reads a column of runs as if they lay end to end.
 #pragma once
 
+#include "block/run_map.cuh"
 #include "routes/buckets/job.cuh"
 
 namespace fastsort::buckets {
@@ -63,39 +64,25 @@ class RunScanner {
   RunSums* partials_;
 };
 
-// A bit marks the position at which each run begins, so counting bits finds a position's run.
 template <class Item, int kItems>
 class Gather {
   using OwnStripe = Stripe<kItems>;
 
  public:
   template <class Arena>
-  FS_HOST_DEVICE Gather(Arena& arena, u32 threads)
-      : scanner_(arena),
-        first_runs_(arena.template take<u32>(threads / kWarpSize)),
-        words_(arena.template take<Marks>(threads * kItems / kWarpSize)),
-        shifts_(arena.template take<u32>(threads * kItems)) {}
+  FS_HOST_DEVICE Gather(Arena& arena, u32 threads) : scanner_(arena), map_(arena, threads) {}
 
   // Maps the keys from `skipped` on, as far as the block has room, and calls see(run, keys before
   // it) as RunScanner does. A barrier must follow.
   template <class See>
   FS_DEVICE void map(const Job& job, const Column& column, u32 skipped, See see) const {
     const u32 capacity = block_threads() * kItems;
-    if (thread_index() < capacity / kWarpSize) words_[thread_index()].bits = 0;
+    map_.clear();
     const auto mark = [&](const Run& run, RunSums before) {
       see(run, before.keys);
       const u32 begin = max(before.keys, skipped) - skipped;
       const u32 end = min(before.keys + run.keys - skipped, capacity);
-      if (begin >= end) return;
-      shifts_[before.weight] = run.begin + skipped - before.keys;
-      if (begin % OwnStripe::kWarpKeys) {
-        atomic_or(&words_[begin / kWarpSize].bits, 1u << begin % kWarpSize);
-      }
-      FS_NO_UNROLL
-      for (u32 warp = divide_up(begin, OwnStripe::kWarpKeys); warp * OwnStripe::kWarpKeys < end;
-           ++warp) {
-        first_runs_[warp] = before.weight;
-      }
+      if (begin < end) map_.add(before.weight, begin, end, run.begin + skipped - before.keys);
     };
     const auto has_keys = [](const Run& run) { return u32(run.keys != 0); };
     scanner_.scan(job, column, has_keys, mark);
@@ -108,7 +95,7 @@ class Gather {
                       Meanwhile meanwhile) const {
     u32 sources[kItems];
     if (OwnStripe(length).warp_keys > 0) {
-      locate(sources, length);
+      map_.locate(sources, length);
       load_entries(items, buffer, sources);
     } else {
       // Left undefined, these would hold their registers throughout the kernel.
@@ -123,32 +110,9 @@ class Gather {
     }
   }
 
-  FS_DEVICE u32 first_place() const { return shifts_[0]; }
+  FS_DEVICE u32 first_place() const { return map_.first_entry(); }
 
  private:
-  // For 32 positions.
-  struct alignas(8) Marks {
-    u32 bits;
-    u32 first_run;
-  };
-
-  FS_DEVICE void locate(u32 (&sources)[kItems], u32 length) const {
-    Marks* words = words_ + warp_index() * kItems;
-    const u32 runs = lane_index() < kItems ? count_ones(words[lane_index()].bits) : 0;
-    const u32 first_run = first_runs_[warp_index()] + warp_inclusive_sum(runs) - runs;
-    if (lane_index() < kItems) words[lane_index()].first_run = first_run;
-    sync_warp();
-    const u32 first = OwnStripe(length).first;
-    // In this form, no sum for each item is hoisted into a register of its own.
-    const int to_last = int(length - 1 - first);
-    FS_UNROLL
-    for (int i = 0; i < kItems; ++i) {
-      const Marks word = words[i];
-      const u32 run = word.first_run + count_ones(word.bits << (kWarpSize - 1 - lane_index()));
-      sources[i] = first + min(i * kWarpSize, to_last) + shifts_[run];
-    }
-  }
-
   static FS_DEVICE void load_entries(Item (&items)[kItems], const Buffer& buffer,
                                      const u32 (&sources)[kItems]) {
     if constexpr (Stored<Item>::kHasIndex) {
@@ -179,9 +143,7 @@ class Gather {
   }
 
   RunScanner scanner_;
-  u32* first_runs_;  // For each warp: the run of its first key.
-  Marks* words_;
-  u32* shifts_;  // For each run with keys: from a position to its entry in the buffer.
+  RunMap<kItems> map_;
 };
 
 }  // namespace fastsort::buckets

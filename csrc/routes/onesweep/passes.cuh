@@ -17,9 +17,9 @@ struct Pass {
   bool reads_input;
   bool copies;  // Moves the keys without ranking them.
   bool reversed;
-  bool drops;  // It is the last, and the sink has no room for each row's end.
   int digit_place;
   u64 flip;
+  i64 dropped;  // The keys at the end of each row that the sink has no room for.
 };
 
 // Keys that are in order take one pass, which copies them.
@@ -33,7 +33,7 @@ FS_DEVICE Pass describe_pass(const SweepJob& job, const Schedule& schedule, u32 
   pass.sink = later == 0 ? job.sink : later % 2 ? job.near : job.far;
   pass.copies = !schedule.digits;
   pass.reversed = schedule.reversed;
-  pass.drops = later == 0 && job.tiling.equal.dropped;
+  pass.dropped = later == 0 ? job.tiling.equal.dropped : 0;
   if (pass.copies) return pass;
 
   u32 digits = schedule.digits;
@@ -42,6 +42,10 @@ FS_DEVICE Pass describe_pass(const SweepJob& job, const Schedule& schedule, u32 
   pass.flip = schedule.flip;
   return pass;
 }
+
+struct PassTile : Tile {
+  i64 row_target;  // Where its row begins in the pass's sink.
+};
 
 template <class Key, class Payload>
 struct SweepShared {
@@ -56,8 +60,7 @@ struct SweepShared {
     u32 unreported_tiles;
     u32 next_ticket;
     Pass pass;
-    Tile tiles_in_hand[2];  // By turns, the current one and the next.
-    u32 kept_keys[2];       // Of those, in a pass that drops some.
+    PassTile tiles_in_hand[2];  // By turns, the current one and the next.
   };
 
   Work* work;
@@ -93,7 +96,7 @@ class SweepBlock {
     if (is_scheduler()) start();
     while (begin_pass()) {
       for (u32 side = 0; work_.tiles_in_hand[side].keys; side ^= 1) {
-        const Tile& tile = work_.tiles_in_hand[side];
+        const PassTile& tile = work_.tiles_in_hand[side];
         load(tile);
         stage(tile);
         // The stores hide its trip to L2. Drawn sooner, it would keep later tiles waiting.
@@ -146,35 +149,24 @@ class SweepBlock {
   }
 
   // A ticket of a later pass gives a tile with no keys.
-  FS_DEVICE void begin_tile(u32 ticket, Tile& tile) const {
+  FS_DEVICE void begin_tile(u32 ticket, PassTile& tile) const {
     const u32 number = ticket - work_.pass_number * work_.tiles;
     work_.next_ticket = ticket;
     if (number < work_.tiles) {
-      tile = job_.tiling.at(number);
-      kept_keys(tile) = 0;
+      const Tile next = job_.tiling.at(number);
+      tile = {next, next.row.sink - next.row_number * pass_.dropped};
       ++work_.unreported_tiles;
     } else {
       tile.keys = 0;
     }
   }
 
-  FS_DEVICE u32& kept_keys(const Tile& tile) const {
-    return work_.kept_keys[&tile - work_.tiles_in_hand];
-  }
-
   // Notes that a run of the sorted tile begins at this position of its row.
-  FS_DEVICE void set_offset(const Tile& tile, DigitRun run, i64 begin) const {
-    i64 offset = tile.row.sink + begin - run.begin();
-    if (pass_.drops) {
-      const i64 dropped = job_.tiling.equal.dropped;
-      offset -= tile.row_number * dropped;
-      const i64 room = max(tile.row.length - dropped - begin, i64(0));
-      if (room) atomic_max(&kept_keys(tile), run.begin() + u32(min(room, i64(run.keys()))));
-    }
-    shared_.offsets[thread_index()] = offset;
+  FS_DEVICE void set_offset(const PassTile& tile, DigitRun run, i64 begin) const {
+    shared_.offsets[thread_index()] = tile.row_target + begin - run.begin();
   }
 
-  FS_DEVICE void load(const Tile& tile) {
+  FS_DEVICE void load(const PassTile& tile) {
     const OwnStripe stripe(tile.keys);
     const Records& source = pass_.source;
     const i64 dense = tile.row.sink + tile.begin;
@@ -207,7 +199,7 @@ class SweepBlock {
   }
 
   // Leaves the tile sorted in shared memory, with its offsets.
-  FS_DEVICE void stage(const Tile& tile) {
+  FS_DEVICE void stage(const PassTile& tile) {
     KeyOrder<Word>(job_.key, sizeof(Key)).normalize(keys_);
     if (pass_.copies) {
       stage_unranked(tile);
@@ -222,25 +214,25 @@ class SweepBlock {
     sync_block();
   }
 
-  FS_DEVICE DigitRun count_digits(const Tile& tile, u32 (&digits)[kItems]) const {
+  FS_DEVICE DigitRun count_digits(const PassTile& tile, u32 (&digits)[kItems]) const {
     find_digits(digits, [&](int i) { return keys_[i]; });
     shared_.ranker.count(digits, OwnStripe(tile.keys));
     return shared_.ranker.scan();
   }
 
-  FS_DEVICE void rank_into_shared(const Tile& tile, const u32 (&digits)[kItems]) const {
+  FS_DEVICE void rank_into_shared(const PassTile& tile, const u32 (&digits)[kItems]) const {
     shared_.ranker.rank(digits, OwnStripe(tile.keys), [&](int i, u32 slot) {
       shared_.records.put(slot, {keys_[i], payloads_[i]});
     });
   }
 
-  FS_DEVICE void look_back_for_offsets(const Tile& tile, DigitRun run) const {
+  FS_DEVICE void look_back_for_offsets(const PassTile& tile, DigitRun run) const {
     if (thread_index() < kRadix && tile.number_in_row > 0) {
       set_digit_begin(tile, run, look_back(tile).wait_for_exclusive_prefix(tile.number_in_row));
     }
   }
 
-  FS_DEVICE void stage_unranked(const Tile& tile) const {
+  FS_DEVICE void stage_unranked(const PassTile& tile) const {
     const OwnStripe stripe(tile.keys);
     const bool reversed = pass_.reversed;
     const u32 last = tile.keys - 1;
@@ -265,12 +257,12 @@ class SweepBlock {
     });
   }
 
-  FS_DEVICE LookBack look_back(const Tile& tile) const {
+  FS_DEVICE LookBack look_back(const PassTile& tile) const {
     return {job_.look_back, work_.pass_number, tile.number, thread_index()};
   }
 
   // A row's first tile scans the histogram, and the look-back carries the result to the others.
-  FS_DEVICE void publish_counts(const Tile& tile, DigitRun run) const {
+  FS_DEVICE void publish_counts(const PassTile& tile, DigitRun run) const {
     const bool owns_digit = thread_index() < kRadix;
     if (tile.number_in_row > 0) {
       if (owns_digit) look_back(tile).publish_aggregate(run.keys());
@@ -283,14 +275,28 @@ class SweepBlock {
     if (owns_digit) set_digit_begin(tile, run, begin);
   }
 
-  FS_DEVICE void set_digit_begin(const Tile& tile, DigitRun run, u64 begin) const {
+  FS_DEVICE void set_digit_begin(const PassTile& tile, DigitRun run, u64 begin) const {
     // Nobody reads the word of a row's last tile, whose count may include items past the end.
     if (!tile.ends_row()) look_back(tile).publish_inclusive_prefix(begin + run.keys());
     set_offset(tile, run, i64(begin));
   }
 
-  FS_DEVICE void store(const Tile& tile) const {
-    const OwnStripe stripe(pass_.drops ? min(kept_keys(tile), tile.keys) : tile.keys);
+  // Targets rise with slots, so two ballots find how many of a warp's keys are not dropped.
+  FS_DEVICE int count_kept(const PassTile& tile) const {
+    const auto count = [&](u32 slot) {
+      u32 digit[1];
+      find_digits(digit, [&](int) { return shared_.records.get(min(slot, tile.keys - 1)).key; });
+      const i64 end = tile.row_target + tile.row.length - pass_.dropped;
+      return count_ones(ballot(slot < tile.keys && shared_.offsets[digit[0]] + slot < end));
+    };
+    const u32 first = warp_index() * OwnStripe::kWarpKeys;
+    const int whole = min(count(first + (lane_index() + 1) * kWarpSize), kItems - 1) * kWarpSize;
+    return whole + count(first + whole + lane_index());
+  }
+
+  FS_DEVICE void store(const PassTile& tile) const {
+    OwnStripe stripe(tile.keys);
+    if (pass_.dropped) stripe.warp_keys = count_kept(tile);
     const Records sink = pass_.sink;
     const auto for_each_record = [&](auto write) {
       constexpr int kBatch = kItems / 2;

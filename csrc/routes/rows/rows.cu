@@ -32,7 +32,8 @@ void sort_by_block(Queue& queue, const SortJob& sort, Grid grid, SpanList list) 
 
 void sort_by_network(Queue& queue, const SortJob& sort, const SpanList* list_for_each_width) {
   const SortPlan& plan = sort.plan;
-  NetworkJob job{sort.gate, plan.key, plan.network, sort.rows, {}, sort.source, sort.sink, sort.wanted};
+  NetworkJob job{sort.gate, plan.key,    plan.network, sort.rows,
+                 {},        sort.source, sort.sink,    sort.wanted};
   if (list_for_each_width) std::copy_n(list_for_each_width, kMaxWidthBits, job.lists);
   with_word_type(job.key.bytes, [&](auto word) {
     using Word = decltype(word);

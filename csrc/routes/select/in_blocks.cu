@@ -3,9 +3,9 @@
 // A sorted sample bounds the wanted entries, and a round of sifting keeps those within the bounds.
 // Later rounds sift only what was kept, until few enough are left to sort on chip. If the sample
 // misled, or kept too many, they sift the row again.
-#include "block/sort.cuh"
 #include "routes/select/api.h"
 #include "routes/select/route.h"
+#include "routes/select/sample.cuh"
 #include "routes/select/team.cuh"
 
 namespace fastsort::selection {
@@ -13,27 +13,29 @@ namespace fastsort::selection {
 template <class Word>
 struct SelectShared {
   using Item = IndexedKey<Word>;
-  using Sorter = BlockSorter<Item, kSelectItems>;
 
   struct Work {
     Row row;
     Round round;
     u32 length;  // Of what the sorter holds.
+    u32 ticket;
     u32 part;
-    u32 slot;    // In the round's list.
+    u32 slot;  // In the round's list.
   };
 
   Work* work;
+  Item* minima;
   typename Sieve<Word>::Shared sieve;
-  Sorter sorter;
+  SmallSorter<Word> sorter;
   EntryArrays<Item> stage;
 
   template <class Arena>
   FS_HOST_DEVICE SelectShared(Arena& arena, u32 threads)
       : work(arena.template take<Work>(1)),
+        minima(arena.template take<Item>(kWarpSize)),
         sieve(arena),
         sorter(arena, threads),
-        stage(EntryArrays<Item>::take(arena.rewind(), threads * kSieveItems)) {}
+        stage(EntryArrays<Item>::take(arena.rewind(), threads * kStageItems)) {}
 };
 
 template <class Word>
@@ -62,64 +64,56 @@ class SelectBlock {
   FS_DEVICE void run() const {
     begin_row();
     FS_NO_UNROLL
-    for (bool sampling = true;; sampling = false) {
+    for (bool sampling = !has_team() && !job_.plan.minimum;; sampling = false) {
       Item items[kSelectItems]{};
       if (sampling) {
         job_.load_sample(items, work_.row);
       } else if (sift_until_few()) {
-        sieve_.load_staged(items);
+        load_entries(items, entries_of(round_.source), work_.length);
       } else {
         return;
       }
       shared_.sorter.sort_few_or_many(items, work_.length);
       if (!sampling) return write();
-      if (thread_index() == 0) bound_by_sample();
+      if (thread_index() == 0) bounds_ = bounds_from_sorted(job_, work_.row, shared_.sorter);
     }
   }
 
  private:
-  static constexpr u32 kDeviations = 4;  // A sample misleads about once in 20,000 rows.
+  static constexpr u32 kPartStep = kWarpSize * kSiftItems<Word>;
 
-  static FS_DEVICE u32 stage_capacity() { return block_threads() * kSieveItems; }
-  FS_DEVICE u32 row_number() const { return block_index() / job_.plan.parts; }
+  static FS_DEVICE u32 stage_capacity() { return block_threads() * kStageItems; }
+  FS_DEVICE u32 row_number() const { return job_.parts.floor(block_index()); }
   FS_DEVICE u32 row_length() const { return u32(work_.row.length); }
   FS_DEVICE bool wants_one() const { return job_.wanted.count() == 1; }
   FS_DEVICE u32 last_wanted(u32 nans) const {
     return job_.wanted.last(work_.row.sink, row_length(), nans);
   }
 
+  FS_DEVICE bool has_team() const { return job_.plan.parts > 1; }
+
+  // Also finds the first bounds, unless this block must sort a sample for them.
   FS_DEVICE void begin_row() const {
     if (thread_index() == 0) {
       work_.row = job_.rows.at(row_number());
       work_.length = job_.samples(work_.row);
       round_ = {Source::kRow, row_length(), 0, 0, 0};
     }
+    if (has_team()) {
+      if (thread_index() == block_threads() - 1) work_.ticket = team().draw_ticket();
+      const Board<Word>& board = team_.boards[row_number()];
+      if (job_.plan.minimum) {
+        if (warp_index() == 1) bound_by_minima(job_, board.minima, kWarpSize, bounds_);
+      } else if (thread_index() == kWarpSize) {
+        bounds_ = board.first_bounds;
+      }
+    }
     sync_block();
-  }
-
-  FS_DEVICE u32 sampled_nans() const {
-    return KeyOrder<Word>(job_.key).nans_in_sorted(
-        work_.length, [&](u32 number) { return shared_.sorter.at(number).key; });
-  }
-
-  // Never too small, and by under 7% too large.
-  static FS_DEVICE u32 square_root(u32 square) {
-    const int half_bits = bit_length(square) / 2;
-    return ((square >> half_bits) + (1u << half_bits)) / 2 + 1;
-  }
-
-  // The number of samples before the wanted entry is binomial, at worst. Figures are in 256ths.
-  FS_DEVICE void bound_by_sample() const {
-    const u32 samples = work_.length;
-    const u32 stratum = job_.strata.size.value;
-    const u32 nans = job_.wanted.counts_nans() ? min(sampled_nans() * stratum, row_length()) : 0;
-    const u32 mean = u32(job_.strata.size.in_256ths(last_wanted(nans)));
-    const u32 variance = mean * (samples - mean / 256) / samples;
-    const u32 margin = kDeviations * 16 * square_root(variance) + 2 * 256;
-    auto window = Window<Word>::whole(row_length());
-    if (wants_one() && mean >= margin + 256) window.low = shared_.sorter.at((mean - margin) / 256 - 1);
-    if (const u32 high = (mean + margin) / 256; high < samples) window.high = shared_.sorter.at(high);
-    bounds_ = {window.low, window};
+    if (has_team() || !job_.plan.minimum) return;
+    const Item least = least_sample<Word>(job_, work_.row, warp_index(), block_warps());
+    if (lane_index() == 0) shared_.minima[warp_index()] = least;
+    sync_block();
+    if (warp_index() == 0) bound_by_minima(job_, shared_.minima, block_warps(), bounds_);
   }
 
   FS_DEVICE u32 list_capacity(Source list) const {
@@ -133,89 +127,101 @@ class SelectBlock {
   FS_DEVICE Source team_list() const {
     return round_.number ? Source::kShortList : Source::kLongList;
   }
-  FS_DEVICE Team<Word> team() const { return {team_.boards[row_number()], job_.plan.parts}; }
+  FS_DEVICE Team<Word> team() const { return {team_.boards[row_number()], job_.parts}; }
 
   // Returns false in all blocks of a team but the one that is to sort.
   FS_DEVICE bool sift_until_few() const {
-    bool alone = job_.plan.parts == 1;
-    while (true) {
-      if (!alone && thread_index() == 0) work_.part = team().take_part(round_, bounds_);
-      sieve_.clear();
-      sync_block();
+    bool alone = !has_team();
+    FS_NO_UNROLL
+    for (bool has_ticket = true;; has_ticket = false) {
+      begin_round(alone, has_ticket);
       if (!alone && work_.part == job_.plan.parts) return false;
-      const u32 kept = sift(alone);
-      if (!alone && !team().report(counts_, kept, round_.number)) continue;
-      if (decide(alone)) return true;
-      if (alone) continue;
-      alone = round_.source != Source::kRow && round_.length <= job_.plan.short_list;
-      if (thread_index() == 0) alone ? team().dismiss() : team().open(round_, bounds_);
+      sift(alone);
+      if (!alone && !team().report(counts_, round_.number)) continue;
+      const bool is_last = decide(alone);
+      if (!alone) {
+        alone = round_.source != Source::kRow && round_.length <= job_.plan.short_list;
+        if (thread_index() == 0) alone || is_last ? team().dismiss() : team().open(round_, bounds_);
+      }
+      if (is_last) return true;
       sync_block();
     }
   }
 
-  // A team's block sifts its part in chunks, and lists what each leaves. Returns their sum.
-  FS_DEVICE u32 sift(bool alone) const {
-    const u32 size = alone ? round_.length : divide_up(round_.length, job_.plan.parts * 256) * 256;
-    const u32 end = alone ? size : min((work_.part + 1) * size, round_.length);
-    const u32 chunk = alone ? size : job_.plan.chunk_keys;
-    u32 kept = 0;
+  FS_DEVICE void begin_round(bool alone, bool has_ticket) const {
+    if (!alone && thread_index() == 0) {
+      work_.part =
+          team().wait_for_part(has_ticket ? work_.ticket : team().draw_ticket(), round_, bounds_);
+    }
+    sieve_.clear();
+    sync_block();
+  }
+
+  FS_DEVICE u32 part_begin(u32 part) const {
+    return min(part * (job_.parts.ceiling(divide_up(round_.length, kPartStep)) * kPartStep),
+               round_.length);
+  }
+
+  // A team's block sifts its part in chunks, and lists what each leaves.
+  FS_DEVICE void sift(bool alone) const {
+    const u32 end = alone ? round_.length : part_begin(work_.part + 1);
+    const u32 chunk = alone ? end : job_.plan.chunk_keys;
     FS_NO_UNROLL
-    for (u32 begin = alone ? 0 : work_.part * size; begin < end; begin += chunk) {
+    for (u32 begin = alone ? 0 : part_begin(work_.part); begin < end; begin += chunk) {
       if (round_.source == Source::kRow) {
         sieve_.sift_row(job_, work_.row, begin, min(begin + chunk, end));
       } else {
         sieve_.sift_list(entries_of(round_.source), begin, min(begin + chunk, end));
       }
-      if (!alone) kept += list_staged();
+      if (!alone) list_staged();
     }
-    return kept;
   }
 
-  // Empties the stage. Returns how many were kept.
-  FS_DEVICE u32 list_staged() const {
-    const u32 kept = counts_.kept;
-    if (thread_index() == 0) work_.slot = kept ? team().reserve(sieve_.staged()) : 0;
-    sync_block();
-    const EntryArrays<Item> list = entries_of(team_list());
-    const u32 capacity = list_capacity(team_list());
-    sieve_.count_staged([&, first = work_.slot](u32 slot, Item item) {
-      if (first + slot < capacity) list.put(first + slot, item);
-    });
+  // The counting hides the reservation's trip to L2.
+  FS_DEVICE void list_staged() const {
+    const u32 length = sieve_.staged();
+    const u32 reserved = thread_index() == 0 && length ? team().reserve(length, counts_.kept) : 0;
+    sieve_.count_staged();
+    if (thread_index() == 0) work_.slot = reserved;
     sync_block();
     if (thread_index() == 0) counts_.kept = 0;
+    const EntryArrays<Item> list = entries_of(team_list()).from(work_.slot);
+    const u32 room = max(list_capacity(team_list()), work_.slot) - work_.slot;
+    FS_NO_UNROLL
+    for (u32 slot = thread_index(); slot < min(length, room); slot += block_threads()) {
+      list.put(slot, shared_.stage.get(slot));
+    }
     sync_block();
-    return kept;
   }
 
-  // Returns true if the stage holds the wanted entries and few others. Otherwise it leaves the next
-  // round, after a barrier.
+  // Leaves the next round, after a barrier. Returns true if its source is short enough to sort.
   FS_DEVICE bool decide(bool alone) const {
     Round next = round_;
     if (next.number++ == 0) next.rank = last_wanted(counts_.nans);
     const u32 kept = counts_.kept;
     const u32 before = next.skipped + counts_.below;
-    const u32 count = job_.wanted.count();
     const bool holds = next.rank - before < kept;
-    const bool is_few =
-        kept <= min(count + count / 2 + 2 * kWarpSize, block_threads() * kSelectItems);
-    if (holds && !(alone && is_few)) {
-      if (alone) sieve_.count_staged([](u32, Item) {});
-      const Source list = alone ? Source::kStage : team_list();
-      const bool has_all =
-          alone ? kept <= stage_capacity() : kept == counts_.listed && kept <= list_capacity(list);
-      if (has_all) next = {list, kept, before, next.rank, next.number};
-      sync_block();
-      sieve_.narrow(next.rank - before, row_length(), wants_one());
-    } else {
-      sync_block();
-    }
+    const Source list = alone ? Source::kStage : team_list();
+    const bool has_all = holds && (alone ? kept <= stage_capacity()
+                                         : kept == counts_.listed && kept <= list_capacity(list));
+    if (has_all) next = {list, kept, before, next.rank, next.number};
+    const bool is_last = has_all && kept <= few();
+    if (alone && holds && !is_last) sieve_.count_staged();
+    sync_block();
+    if (holds && !is_last) sieve_.narrow(next.rank - before, row_length(), wants_one());
     if (thread_index() == 0) {
       round_ = next;
       work_.length = kept;
       if (!holds) bound_afresh();
     }
     sync_block();
-    return holds && alone && is_few;
+    return is_last;
+  }
+
+  // As many as are sorted sooner than another round would thin them.
+  FS_DEVICE u32 few() const {
+    const u32 count = job_.wanted.count();
+    return min(count + count / 2 + block_threads() / 2, block_threads() * kSelectItems);
   }
 
   // A median that is a row's first NaN is the likeliest miss, and needs no search for its key.
@@ -229,7 +235,7 @@ class SelectBlock {
 
   FS_DEVICE void write() const {
     const u32 count = job_.wanted.count();
-    const u32 first = round_.rank + 1 - count - round_.skipped - counts_.below;
+    const u32 first = round_.rank + 1 - count - round_.skipped;
     FS_NO_UNROLL
     for (u32 column = thread_index(); column < count; column += block_threads()) {
       job_.write(work_.row, column, shared_.sorter.at(first + column));
@@ -252,6 +258,30 @@ select_in_blocks_kernel(FS_PARAMETER SelectJob<Word> job) {
   SelectBlock<Word>(job).run();
 }
 
+template <class Word>
+FS_KERNEL(kWarpSize, 1)
+sample_minima_kernel(FS_PARAMETER SelectJob<Word> job) {
+  const u32 row = block_index() / kWarpSize;
+  const u32 warp = block_index() % kWarpSize;
+  Board<Word>& board = job.team.boards[row];
+  const auto least = least_sample<Word>(job.job, job.job.rows.at(row), warp, kWarpSize);
+  if (lane_index() == 0) board.minima[warp] = least;
+  if (warp == 0) board.clear();
+}
+
+template <class Word>
+FS_KERNEL(kMaxSorterThreads, 1)
+sort_sample_kernel(FS_PARAMETER SelectJob<Word> job) {
+  const auto shared = carve_shared<SelectShared<Word>>(block_threads());
+  const Row row = job.job.rows.at(block_index());
+  Board<Word>& board = job.team.boards[block_index()];
+  IndexedKey<Word> items[kSelectItems]{};
+  job.job.load_sample(items, row);
+  board.clear();
+  shared.sorter.sort(items, job.job.samples(row));
+  if (thread_index() == 0) board.first_bounds = bounds_from_sorted(job.job, row, shared.sorter);
+}
+
 Footprint select_footprint(int key_bytes, u32 threads) {
   return with_word_type(key_bytes, [&](auto word) {
     return Footprint{threads * kSelectItems, shared_bytes<SelectShared<decltype(word)>>(threads)};
@@ -265,15 +295,21 @@ void select_in_blocks(Queue& queue, const SortJob& sort, Workspace& workspace) {
     const SelectPlan& plan = sort.plan.select;
     const u32 rows = u32(sort.rows.count);
     SelectJob<Word> job{Job(sort), {}};
+    const u32 shared = select_footprint(sizeof(Word), plan.threads).shared_bytes;
     if (plan.parts > 1) {
-      job.team.boards = workspace.take<Board<Word>>(rows);
-      enqueue_zero(queue, workspace);
-      job.team.long_lists = Lists::take(workspace, size_t(rows) * plan.long_list);
-      job.team.short_lists = Lists::take(workspace, size_t(rows) * plan.short_list);
+      job.team = {workspace.take<Board<Word>>(rows),
+                  Lists::take(workspace, size_t(rows) * plan.long_list),
+                  Lists::take(workspace, size_t(rows) * plan.short_list)};
+      if (plan.minimum) {
+        enqueue<sample_minima_kernel<Word>>(queue, "sample_minima",
+                                            {rows * kWarpSize, kWarpSize, 0}, 0, job);
+      } else {
+        enqueue<sort_sample_kernel<Word>>(queue, "sort_sample", {rows, plan.threads, shared},
+                                          plan.samples, job);
+      }
     }
-    const LaunchShape shape{rows * plan.parts, plan.threads,
-                            select_footprint(sizeof(Word), plan.threads).shared_bytes};
-    enqueue<select_in_blocks_kernel<Word>>(queue, "select_in_blocks", shape, plan.samples, job);
+    const LaunchShape shape{rows * plan.parts, plan.threads, shared};
+    enqueue<select_in_blocks_kernel<Word>>(queue, "select_in_blocks", shape, 0, job);
   });
 }
 

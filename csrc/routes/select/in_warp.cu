@@ -42,23 +42,18 @@ class WarpSelection {
   FS_DEVICE void load() {
     load_key_stripe(keys_, job_.source.keys, job_.key.bytes, row_.source, job_.rows.source.step,
                     stripe_);
-    order_.apply(keys_);
-    const u32 nans =
-        job_.wanted.counts_nans() ? total(where([&](int i) { return order_.is_nan(keys_[i]); })) : 0;
+    order_.with_map([&](auto ordered) {
+      FS_UNROLL
+      for (Word& key : keys_) key = ordered(key);
+    });
+    const u32 nans = job_.wanted.counts_nans()
+                         ? total(bits_where<N>([&](int i) { return order_.is_nan(keys_[i]); }))
+                         : 0;
     last_ = job_.wanted.last(row_.sink, u32(row_.length), nans);
     undecided_ = stripe_.held_items();
     undecided_count_ = u32(row_.length);
   }
 
-  template <class Holds>
-  static FS_DEVICE u32 where(Holds holds) {
-    u32 items = 0;
-    FS_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (holds(i)) items += 1u << i;
-    }
-    return items;
-  }
   static FS_DEVICE u32 total(u32 items) { return warp_sum(u32(count_ones(items))); }
 
   // The k-th least of the lanes' minima is seldom far beyond the k-th least key.
@@ -74,7 +69,7 @@ class WarpSelection {
       inverted_bound = warp_max(inverted);
       if (inverted == inverted_bound) inverted = 0;
     }
-    undecided_ &= where([&](int i) { return keys_[i] <= Word(~inverted_bound); });
+    undecided_ &= bits_where<N>([&](int i) { return keys_[i] <= Word(~inverted_bound); });
     undecided_count_ = total(undecided_);
   }
 
@@ -96,7 +91,7 @@ class WarpSelection {
   }
 
   FS_DEVICE void split_at(Item pivot) {
-    const u32 less = undecided_ & where([&](int i) {
+    const u32 less = undecided_ & bits_where<N>([&](int i) {
                        return Item{keys_[i], stripe_.position(i), {}}.precedes(pivot);
                      });
     const u32 count = total(less);
@@ -141,8 +136,8 @@ class WarpSelection {
   }
 
   FS_DEVICE void write(Item own) const {
-    u32 column = passed_count_ + job_.wanted.count() - 1 - last_;
-    FS_NO_UNROLL
+    const u32 first = last_ + 1 - job_.wanted.count();
+    u32 column = passed_count_ - first;
     for (u32 lane = 0; lane < undecided_count_; ++lane) {
       column += Item{shuffle(own.key, lane), shuffle(own.index, lane), {}}.precedes(own);
     }

@@ -34,8 +34,8 @@ struct alignas(16) Counts {
 template <class Word>
 class Sieve {
   using Item = IndexedKey<Word>;
-  using OwnStripe = Stripe<kSieveItems>;
-  static constexpr u32 kBatches = kWarpSize / kSieveItems;  // Whose marks fill a word.
+  static constexpr int kItems = kSiftItems<Word>;
+  using RowStripe = Stripe<kItems>;
 
   // A bit for each of a thread's entries.
   struct Marks {
@@ -69,9 +69,7 @@ class Sieve {
         capacity_(capacity) {}
 
   // A block has four bins for each thread, or fewer.
-  static FS_DEVICE int bin_bits() {
-    return min(bit_length(block_threads()) + 1, kMostBinBits);
-  }
+  static FS_DEVICE int bin_bits() { return min(bit_length(block_threads()) + 1, kMostBinBits); }
   static FS_DEVICE bool owns_bins() { return 4 * thread_index() < 1u << bin_bits(); }
 
   // Barriers must come before and after.
@@ -87,29 +85,26 @@ class Sieve {
   FS_DEVICE void sift_row(const Job& job, const Row& row, u32 begin, u32 end) const {
     const KeyOrder<Word> order(job.key);
     const i64 step = job.rows.source.step;
-    const u32 stride = block_threads() * kSieveItems;
+    const u32 stride = block_threads() * kItems;
     u32 below = 0;
     u32 nans = 0;
     FS_NO_UNROLL
-    for (u32 first = begin + warp_index() * OwnStripe::kWarpKeys; first < end;
-         first += kBatches * stride) {
+    for (u32 first = begin + warp_index() * RowStripe::kWarpKeys; first < end;
+         first += kWarpSize / kItems * stride) {
       Marks marks;
-      with_key_width<Word>(job.key.bytes, [&](auto type) {
-        FS_NO_UNROLL
-        for (u32 at = first, shift = 0; at < end && shift < kWarpSize;
-             at += stride, shift += kSieveItems) {
-          const OwnStripe stripe(end - at, 0);
-          Word keys[kSieveItems];
-          load_stripe<decltype(type)>(keys, job.source.keys, row.source + at * step, step, stripe);
-          order.template apply<decltype(type)>(keys);
-          if (job.wanted.counts_nans()) {
-            FS_UNROLL
-            for (const Word key : keys) nans += order.is_nan(key);
-          }
-          const auto entry = [&](int i) { return Item{keys[i], at + stripe.position(i), {}}; };
-          marks.add(mark(entry, stripe), shift);
+      FS_NO_UNROLL
+      for (u32 at = first, shift = 0; at < end && shift < kWarpSize;
+           at += stride, shift += kItems) {
+        const RowStripe stripe(end - at, 0);
+        Word keys[kItems];
+        load_key_stripe(keys, job.source.keys, job.key.bytes, row.source + at * step, step, stripe);
+        order.apply(keys);
+        if (job.wanted.counts_nans()) {
+          FS_UNROLL
+          for (const Word key : keys) nans += order.is_nan(key);
         }
-      });
+        marks.add(mark_keys(keys, at, stripe), shift);
+      }
       below += count_ones(marks.below);
       // Most keys are not kept, so it costs less to read the others again than to hold them all.
       keep(marks.kept, [&](auto place) {
@@ -117,8 +112,7 @@ class Sieve {
         for (u32 bits = marks.kept; bits;) {
           const u32 bit = bit_length(bits) - 1;
           bits ^= 1u << bit;
-          const u32 index =
-              first + bit / kSieveItems * stride + bit % kSieveItems * kWarpSize + lane_index();
+          const u32 index = first + bit / kItems * stride + bit % kItems * kWarpSize + lane_index();
           place({order.of(job.bits_at<Word>(row, index)), index, {}});
         }
       });
@@ -132,9 +126,9 @@ class Sieve {
   FS_DEVICE void sift_list(EntryArrays<Item> list, u32 begin, u32 end) const {
     u32 below = 0;
     FS_NO_UNROLL
-    for (u32 first = begin; first < end; first += block_threads() * kSieveItems) {
-      const OwnStripe stripe(end - first);
-      Item items[kSieveItems]{};
+    for (u32 first = begin; first < end; first += block_threads() * kStageItems) {
+      const Stripe<kStageItems> stripe(end - first);
+      Item items[kStageItems]{};
       stripe.for_each([&](int i) { items[i] = list.get(first + stripe.position(i)); });
       if (list.first == stage_.first) sync_block();
       if (stripe.warp_keys <= 0) continue;
@@ -142,7 +136,7 @@ class Sieve {
       below += count_ones(marks.below);
       keep(marks.kept, [&](auto place) {
         FS_UNROLL
-        for (int i = 0; i < kSieveItems; ++i) {
+        for (int i = 0; i < kStageItems; ++i) {
           if (marks.kept >> i & 1) place(items[i]);
         }
       });
@@ -154,15 +148,13 @@ class Sieve {
   FS_DEVICE u32 staged() const { return min(counts_.kept, capacity_); }
 
   // Those that did not fit were counted as they came. A barrier must follow.
-  template <class Visit>
-  FS_DEVICE void count_staged(Visit visit) const {
+  FS_DEVICE void count_staged() const {
     const u32 length = staged();
+    if (warp_index() * kWarpSize >= length) return;
     count([&](auto count_one) {
       FS_NO_UNROLL
       for (u32 slot = thread_index(); slot < length; slot += block_threads()) {
-        const Item item = stage_.get(slot);
-        count_one(item);
-        visit(slot, item);
+        count_one(stage_.get(slot));
       }
     });
   }
@@ -171,9 +163,9 @@ class Sieve {
   FS_DEVICE void narrow(u32 rank, u32 length, bool raises_floor) const {
     const WindowBins<Word> bins(bounds_.window, bin_bits());
     const Quad own = owns_bins() ? own_bins() : Quad{};
-    u32 before = counts_.before_window +
-                 block_exclusive_sum(own.words[0] + own.words[1] + own.words[2] + own.words[3],
-                                     partials_);
+    u32 before =
+        counts_.before_window +
+        block_exclusive_sum(own.words[0] + own.words[1] + own.words[2] + own.words[3], partials_);
     u32 found = 4;
     FS_UNROLL
     for (u32 i = 0; i < 4; ++i) {
@@ -188,15 +180,6 @@ class Sieve {
     sync_block();
   }
 
-  // Items past the end repeat the last entry. Ends with a barrier.
-  template <int N>
-  FS_DEVICE void load_staged(Item (&items)[N]) const {
-    const u32 length = staged();
-    const Stripe<N> stripe(length);
-    stripe.for_all([&](int i) { items[i] = stage_.get(min(stripe.position(i), length - 1)); });
-    sync_block();
-  }
-
  private:
   FS_DEVICE Quad& own_bins() const { return reinterpret_cast<Quad*>(counts_.bins)[thread_index()]; }
 
@@ -205,22 +188,29 @@ class Sieve {
     if (lane_index() == 0) atomic_add(&total, own);
   }
 
-  template <class EntryOf>
-  FS_DEVICE Marks mark(EntryOf entry_of, OwnStripe stripe) const {
+  template <int N, class EntryOf>
+  FS_DEVICE Marks mark(EntryOf entry_of, Stripe<N> stripe) const {
     const Item floor = bounds_.floor;
     const Item high = bounds_.window.high;
-    u32 below = 0;
-    u32 within = 0;
-    FS_UNROLL
-    for (int i = 0; i < kSieveItems; ++i) {
-      below |= u32(entry_of(i).precedes(floor)) << i;
-      within |= u32(!high.precedes(entry_of(i))) << i;
+    const u32 held = stripe.held_items();
+    const u32 below = bits_where<N>([&](int i) { return entry_of(i).precedes(floor); });
+    const u32 above = bits_where<N>([&](int i) { return high.precedes(entry_of(i)); });
+    return {held & below, held & ~below & ~above};
+  }
+
+  // Most batches lie wholly to one side of each bound's index, and need only compare their keys.
+  FS_DEVICE Marks mark_keys(const Word (&keys)[kItems], u32 first, RowStripe stripe) const {
+    const Item floor = bounds_.floor;
+    const Item high = bounds_.window.high;
+    const Word least = floor.key + (first < floor.index);
+    const Word greatest = high.key - (first > high.index);
+    if (!stripe.is_full() || floor.index - first - 1 < RowStripe::kWarpKeys ||
+        high.index - first < RowStripe::kWarpKeys || least < floor.key || greatest > high.key) {
+      return mark([&](int i) { return Item{keys[i], first + stripe.position(i), {}}; }, stripe);
     }
-    if (!stripe.is_full()) {
-      below &= stripe.held_items();
-      within &= stripe.held_items();
-    }
-    return {below, within & ~below};
+    const u32 reached = bits_where<kItems>([&](int i) { return keys[i] >= least; });
+    return {reached ^ ((1u << kItems) - 1),
+            reached & bits_where<kItems>([&](int i) { return keys[i] <= greatest; })};
   }
 
   // `for_each_kept` calls its argument with an entry for each bit of `kept`.

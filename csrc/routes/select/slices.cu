@@ -1,7 +1,8 @@
 // Sorts a few rows of middling length in one launch, with no workspace.
 //
 // Every block of a row sorts the same sample, which gives each a slice of the order. It reads the
-// whole row, mostly from L2, keeps its slice and counts what precedes it. No block waits for another.
+// whole row, mostly from L2, keeps its slice and counts what precedes it. No block waits for
+// another.
 #include "block/sort.cuh"
 #include "routes/select/api.h"
 #include "routes/select/route.h"
@@ -16,7 +17,7 @@ struct SliceShared {
 
   struct Work {
     Row row;
-    Item last;  // Of the slice.
+    Item last;   // Of the slice.
     u32 length;  // Of what the sorter holds.
   };
 
@@ -57,7 +58,7 @@ class SliceBlock {
       if (sampling) {
         job_.load_sample(items, work_.row);
       } else if (sift_piece()) {
-        sieve_.load_staged(items);
+        load_entries(items, shared_.stage, counts_.kept);
       } else {
         return;
       }
@@ -76,7 +77,7 @@ class SliceBlock {
 
   FS_DEVICE void begin_row() const {
     if (thread_index() == 0) {
-      work_.row = job_.rows.at(block_index() / job_.plan.parts);
+      work_.row = job_.rows.at(job_.parts.floor(block_index()));
       work_.length = job_.samples(work_.row);
     }
     sync_block();
@@ -85,9 +86,9 @@ class SliceBlock {
   FS_DEVICE void choose_slice() const {
     if (thread_index() > 0) return;
     const u32 parts = job_.plan.parts;
-    const u32 part = block_index() % parts;
+    const u32 part = block_index() - job_.parts.floor(block_index()) * parts;
     const auto splitter = [&](u32 number) {
-      return shared_.sorter.at(number * work_.length / parts);
+      return shared_.sorter.at(job_.parts.floor(number * work_.length));
     };
     auto slice = Window<Word>::whole(u32(work_.row.length));
     if (part > 0) slice.low = after(splitter(part));
@@ -104,7 +105,7 @@ class SliceBlock {
       sync_block();
       sieve_.sift_row(job_, work_.row, 0, length);
       if (counts_.kept <= capacity()) break;
-      sieve_.count_staged([](u32, Item) {});
+      sieve_.count_staged();
       sync_block();
       sieve_.narrow(capacity() * 3 / 4, length, false);
     }

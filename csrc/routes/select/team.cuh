@@ -20,7 +20,7 @@ struct Round {
   u32 number;
 };
 
-// In global memory, for each row. Zeroed before the run.
+// In global memory, for each row. The kernel that takes the sample prepares it.
 template <class Word>
 struct Board {
   Counts<Word> counts;
@@ -29,6 +29,14 @@ struct Board {
   u32 next_ticket;
   u32 finished_parts;
   u32 open_round;
+  // The sample leaves one or the other.
+  Bounds<Word> first_bounds;
+  IndexedKey<Word> minima[kWarpSize];
+
+  FS_DEVICE void clear() {
+    fill_in_block(reinterpret_cast<Quad*>(&counts), sizeof(counts) / sizeof(Quad), Quad{});
+    if (thread_index() == 0) next_ticket = finished_parts = open_round = 0;
+  }
 };
 
 template <class Word>
@@ -42,32 +50,35 @@ struct TeamJob {
 template <class Word>
 class Team {
  public:
-  FS_DEVICE Team(Board<Word>& board, u32 parts) : board_(board), parts_(parts) {}
+  FS_DEVICE Team(Board<Word>& board, Divisor parts) : board_(board), parts_(parts) {}
+
+  FS_DEVICE u32 draw_ticket() const { return atomic_add(&board_.next_ticket, 1u); }
 
   // In one thread. Returns the part; or `parts` if the rounds are over.
-  FS_DEVICE u32 take_part(Round& round, Bounds<Word>& bounds) const {
-    const u32 ticket = atomic_add(&board_.next_ticket, 1u);
-    const u32 number = ticket / parts_;
+  FS_DEVICE u32 wait_for_part(u32 ticket, Round& round, Bounds<Word>& bounds) const {
+    const u32 number = parts_.floor(ticket);
     if (number != round.number) {
       u32 open;
       while ((open = load_relaxed(&board_.open_round)) < number) spin_pause();
-      if (open == kOver) return parts_;
+      if (open == kOver) return parts_.value;
       fence_device();
       round = board_.round;
       bounds = board_.bounds;
     }
-    return ticket - number * parts_;
+    return ticket - number * parts_.value;
   }
 
   // In one thread. Returns the first of as many slots of the round's list.
-  FS_DEVICE u32 reserve(u32 entries) const { return atomic_add(&board_.counts.listed, entries); }
+  FS_DEVICE u32 reserve(u32 staged, u32 kept) const {
+    atomic_add(&board_.counts.kept, kept);
+    return atomic_add(&board_.counts.listed, staged);
+  }
 
   // Adds the block's counts to the team's. If that ends the round, takes the team's in their place,
-  // and returns true. Begins and ends with barriers.
-  FS_DEVICE bool report(Counts<Word>& own, u32 kept, u32 number) const {
+  // and returns true. Follows a barrier, and ends with one.
+  FS_DEVICE bool report(Counts<Word>& own, u32 number) const {
     Counts<Word>& all = board_.counts;
     const u32 bins = 1u << Sieve<Word>::bin_bits();
-    sync_block();
     for (u32 bin = thread_index(); bin < bins; bin += block_threads()) {
       if (own.bins[bin]) atomic_add(all.bins + bin, own.bins[bin]);
     }
@@ -75,7 +86,6 @@ class Team {
       atomic_max(&all.inverted_least, own.inverted_least);
       atomic_max(&all.greatest, own.greatest);
       atomic_add(&all.below, own.below);
-      atomic_add(&all.kept, kept);
       atomic_add(&all.before_window, own.before_window);
       atomic_add(&all.nans, own.nans);
     }
@@ -103,13 +113,13 @@ class Team {
 
   FS_DEVICE bool finishes_round(u32 number) const {
     fence_device();
-    const bool last = atomic_add(&board_.finished_parts, 1u) + 1 == (number + 1) * parts_;
+    const bool last = atomic_add(&board_.finished_parts, 1u) + 1 == (number + 1) * parts_.value;
     if (last) fence_device();
     return last;
   }
 
   Board<Word>& board_;
-  const u32 parts_;
+  const Divisor parts_;
 };
 
 }  // namespace fastsort::selection

@@ -11,7 +11,14 @@ from fastsort.backends.base import Sorted
 from fastsort.backends.cuda.launcher import Launcher
 from fastsort.backends.cuda.plan.layout import RowLayouts, plan_transpose, row_layouts, single_row
 from fastsort.backends.cuda.plan.sort import REASONS, Problem, plan_sort, planned_size
-from fastsort.backends.cuda.plan.structs import Gate, KeyType, SortPlan, TransposePlan, key_type, Selection
+from fastsort.backends.cuda.plan.structs import (
+    Gate,
+    KeyType,
+    Selection,
+    SortPlan,
+    TransposePlan,
+    key_type,
+)
 from fastsort.backends.cuda.plan.target import Target
 from fastsort.keys import narrowest_index_dtype
 from fastsort.memory import Sizes, strides_like
@@ -83,14 +90,21 @@ class _RowSort:
     after: TransposePlan | None = None
 
     def run(
-        self, launcher: Launcher, keys: Tensor, values: Tensor | None, indices: Tensor | None, ranks: int = 0
+        self,
+        launcher: Launcher,
+        keys: Tensor,
+        values: Tensor | None,
+        indices: Tensor | None,
+        ranks: int = 0,
     ) -> None:
         if self.sort is None:
             _sort_through_copies(launcher, keys, self.dim, self.descending, values, indices)
         elif self.before or self.after:
             _sort_transposed(launcher, self, self.sort, keys, values, indices, ranks)
         else:
-            self.sort.run(launcher, self.rows, self.shape[self.dim], keys, values, indices, 0, ranks)
+            self.sort.run(
+                launcher, self.rows, self.shape[self.dim], keys, values, indices, 0, ranks
+            )
 
 
 @lru_cache(_CACHED_PLANS)
@@ -116,13 +130,19 @@ def _prepare_rows(
     layouts = row_layouts(shape, dim, source_strides, sink_strides)
     if layouts is None:
         return _RowSort(*call)
-    problem = Problem(key_type(dtype, descending), layouts, writes_keys, index_bytes, selection=selection)
+    if selection and layouts.rows == 1:  # So that a dense sink is known as such.
+        layouts = layouts._replace(sink=layouts.sink._replace(outer_stride=selection.count))
+    problem = Problem(
+        key_type(dtype, descending), layouts, writes_keys, index_bytes, selection=selection
+    )
     plan = plan_sort(target, problem)
     before = after = None
     if plan.source != layouts.source:
         before = plan_transpose(target, layouts._replace(sink=plan.source))
     if plan.sink != layouts.sink:
-        after = plan_transpose(target, layouts._replace(length=problem.written_length, source=plan.sink))
+        after = plan_transpose(
+            target, layouts._replace(length=problem.written_length, source=plan.sink)
+        )
         if index_bytes:  # The transpose widens them.
             plan = plan._replace(written_payload_bytes=narrowest_index_dtype(plan.length).itemsize)
     return _RowSort(*call, PreparedSort(target, plan), plan.rows, before, after)
@@ -185,10 +205,14 @@ def select_to_new(
     values = launcher.output(shape, keys.dtype)
     indices = launcher.output(shape, index_dtype) if index_dtype else None
     sink = (values.stride(), True, index_dtype, selection)
-    rows = _prepare_rows(launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink)
+    rows = _prepare_rows(
+        launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink
+    )
     if rows.sort is None:
         keys = launcher.contiguous(keys)
-        rows = _prepare_rows(launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink)
+        rows = _prepare_rows(
+            launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink
+        )
     if ranks is None:
         rows.run(launcher, keys, values, indices)
         return values, indices

@@ -33,6 +33,7 @@ REASONS = {
     SortRoute.BLOCK: "each row fits one block's shared memory",
     SortRoute.SLICES: "each block reads a whole row, and sorts one slice of its order",
     SortRoute.SWEEP: "long rows take a onesweep pass for each digit that varies",
+    SortRoute.TWO_PASS: "16-bit keys are sorted in their tiles by one digit, and moved by the other",
     SortRoute.BUCKETS: (
         "many keys are partitioned into sampled buckets and finished on chip, "
         "unless the device finds them in order, or plain passes cheaper"
@@ -92,7 +93,11 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         return _ragged(target, problem, plan)
     is_large = problem.keys >= target.tuning.transpose_keys
     if problem.selection and (selecting := plan_selection(target, plan)):
-        return selecting._replace(source=dense(length)) if is_large and source.group_bits else selecting
+        return (
+            selecting._replace(source=dense(length))
+            if is_large and source.group_bits
+            else selecting
+        )
     if length <= target.tuning.network_length and not staged and not problem.low_bit:
         width_bits = max(1, bits_for(length))
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
@@ -110,11 +115,24 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         return plan._replace(route=SortRoute.SLICES, select=slices)
     if on_chip:
         return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
+    if _takes_two_passes(target, problem):
+        return plan._replace(route=SortRoute.TWO_PASS)
 
     plan = plan._replace(route=SortRoute.SWEEP, sweep=_sweep(target, problem, carried))
     if not problem.low_bit and (buckets := plan_buckets(target, plan)):
         return plan._replace(route=SortRoute.BUCKETS, buckets=buckets)
     return plan
+
+
+def _takes_two_passes(target: Target, problem: Problem) -> bool:
+    makes_indices = problem.written_payload_bytes > 0 and not problem.given_payload_bytes
+    return (
+        problem.key.bytes == 2
+        and makes_indices
+        and problem.keys >= target.tuning.two_pass_keys
+        and problem.layouts.length < _LIMITS.wide_counter_keys
+        and target.card.shared_bytes_per_block >= target.kernels.TWO_PASS_SHARED_BYTES
+    )
 
 
 def block_capacity(target: Target, key_bytes: int, staged_bytes: int) -> int:

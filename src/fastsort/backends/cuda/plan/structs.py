@@ -95,6 +95,7 @@ class SelectPlan(NamedTuple):
     parts: int
     threads: int
     samples: int
+    minimum: int = 0
     chunk_keys: int = 0
     long_list: int = 0
     short_list: int = 0
@@ -105,6 +106,7 @@ class SortRoute(Enum):
     BLOCK = auto()
     SLICES = auto()
     SWEEP = auto()
+    TWO_PASS = auto()
     BUCKETS = auto()
     RAGGED = auto()
     WARP_SELECT = auto()
@@ -167,6 +169,19 @@ class PackArrays(NamedTuple):
     order: int
     order_copy: int
     order_copy_bytes: int
+
+
+class GroupJob(NamedTuple):
+    ids: Column
+    length: int
+    size: int
+    blocks: int
+    narrow_ids: int
+    narrow_bytes: int
+    counts: int
+    order: int
+    offsets: int
+    index_bytes: int
 
 
 class TallyPlan(NamedTuple):

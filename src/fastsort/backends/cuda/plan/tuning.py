@@ -25,12 +25,15 @@ class Tuning(NamedTuple):
     """The longest row that is sorted in registers."""
     block_length: int = 16384
     """The longest row that one block sorts, where its shared memory allows."""
-    least_slice_length: int = 4096
-    slice_length: int = 200_000
-    """The longest row that several blocks sort in one launch, each reading all of it."""
-    most_slices: int = 64
+    slice_length: int = 140_000
+    """The longest row that several blocks sort in one launch, each reading all of it.
+
+    Integers and 16-bit keys, which may need few passes, do so up to a quarter of this.
+    """
     piece_threads: int = 512
     """Threads in a block that sorts ragged segments."""
+    two_pass_keys: int = 1 << 19
+    """From this many 16-bit keys with indices, the first pass leaves each tile in place."""
     bucket_keys: int = 3_500_000
     """From this many 32-bit keys, partition into buckets and finish each on chip.
 
