@@ -61,11 +61,11 @@ FS_FROM_NAMED_TUPLE(Column, keys, step, key)
 FS_FROM_NAMED_TUPLE(PackArrays, ranges, words, needed, order, order_copy, order_copy_bytes)
 FS_FROM_NAMED_TUPLE(GroupJob, ids, length, size, blocks, narrow_ids, narrow_bytes, counts, order,
                     offsets, index_bytes)
-FS_FROM_NAMED_TUPLE(TallyPlan, column, length, entries, first_positions, blocks, workspace)
+FS_FROM_NAMED_TUPLE(TallyPlan, column, entries, first_positions, blocks)
 FS_FROM_NAMED_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace,
                     thinned)
-FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, workspace, total)
-FS_FROM_NAMED_TUPLE(RunArrays, size, fill, values, counts, first_positions, inverse, order,
+FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, has_hints, finds_counts, workspace)
+FS_FROM_NAMED_TUPLE(RunArrays, size, fill, total, values, counts, first_positions, inverse, order,
                     order_bytes, run_numbers)
 
 namespace py = pybind11;
@@ -87,11 +87,11 @@ struct Sorter {
 // One plan serves a range of sizes: `rows` and `length` may be less than those planned for.
 void run_sorter(Queue& queue, const Sorter& sorter, i64 rows, i64 length, Address keys,
                 Address payloads, Address offsets, Address sorted_keys, Address sorted_payloads,
-                Address workspace, Gate gate) {
+                Address workspace, Gate gate, Address run_hints) {
   SortPlan plan = sorter.plan;
   plan.rows = rows;
   plan.length = length;
-  sort(queue, plan, {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate});
+  sort(queue, plan, {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate, run_hints});
 }
 
 template <class... Sizes>
@@ -125,7 +125,6 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("most_buckets", buckets::most_buckets);
   module.def("most_sorter_threads", most_sorter_threads);
   module.def("run_blocks", run_blocks);
-  module.def("tally_bytes", tally_bytes);
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
   module.attr("TWO_PASS_SHARED_BYTES") = two_pass::most_shared_bytes();
@@ -133,7 +132,6 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("TALLY_TILE_KEYS") = kTallyTile;
   module.attr("RUN_TILE_KEYS") = kRunTile;
   module.attr("THIN_TILE_KEYS") = kThinTile;
-  module.attr("SCATTER_TILE_KEYS") = kScatterTile;
   module.attr("PACK_TILE_KEYS") = kPackTile;
   module.attr("GATHER_TILE_WORDS") = kGatherTile;
   module.attr("GROUP_TILE_KEYS") = kGroupTile;
@@ -143,6 +141,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("KEYS_WHOLE") = ThinState::kWhole;
   module.attr("KEYS_THINNED") = ThinState::kThinned;
   module.attr("THINNED_LENGTH_OFFSET") = offsetof(ThinState, length);
+  module.attr("OVERFLOWED_OFFSET") = offsetof(SearchState, overflowed);
   module.attr("CELLS_PER_BUCKET") = buckets::kCellsPerBucket;
   module.attr("MOST_CELLS") = buckets::kMostCells;
   module.attr("STAGE_ITEMS") = selection::kStageItems;
@@ -175,9 +174,9 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
       .def("read_ids", read_ids, unlocked)
       .def("place_ids", place_ids, unlocked)
       .def("find_offsets", find_offsets, unlocked)
-      .def("tally", tally, unlocked)
       .def("thin", thin, unlocked)
       .def("restore", restore, unlocked)
+      .def("begin_run_search", begin_run_search, unlocked)
       .def("count_runs", count_runs, unlocked)
       .def("write_runs", write_runs, unlocked);
 

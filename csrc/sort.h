@@ -15,6 +15,7 @@ struct SortArrays {
   Address sorted_payloads;
   Address workspace;
   Gate gate;
+  Address run_hints;  // Optional, for a single row: see core/run_hints.cuh.
 };
 
 // Returns the bytes of workspace that it used, which a rehearsal tells in advance.

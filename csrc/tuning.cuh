@@ -90,10 +90,10 @@ constexpr int kThinItems = 8;
 constexpr u32 kThinTile = kThinThreads * kThinItems;
 constexpr int kThinBlocks = 2;
 
-constexpr u32 kScatterThreads = 256;
-constexpr int kScatterItems = 4;
+constexpr u32 kScatterThreads = 512;
+constexpr int kScatterItems = 8;
 constexpr u32 kScatterTile = kScatterThreads * kScatterItems;
-constexpr int kScatterBlocks = 4;
+constexpr int kScatterBlocks = 2;
 
 // Columns.
 constexpr u32 kPackThreads = 256;

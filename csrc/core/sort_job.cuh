@@ -4,6 +4,7 @@
 #include "core/enqueue.cuh"
 #include "core/records.cuh"
 #include "core/rows.cuh"
+#include "core/run_hints.cuh"
 #include "core/selection.cuh"
 
 namespace fastsort {
@@ -16,6 +17,7 @@ struct SortJob {
   Records source;
   Records sink;
   Wanted wanted;
+  RunHint* run_hints;
 
   i64 keys() const { return rows.count * rows.length; }
 

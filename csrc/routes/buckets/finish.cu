@@ -144,6 +144,9 @@ class FinishBlock {
     for (int i = 0; i < kItems; ++i) {
       items[i] = sorted_at((i ? stripe.position(i) : max(stripe.first, first)) - first);
     }
+    if constexpr (!Item::kHasValue) {
+      if (job_.run_hints) hint_at_runs(items, sorted_at);
+    }
 
     const Records& sink = job_.sink;
     if constexpr (Item::kHasIndex) {
@@ -166,6 +169,20 @@ class FinishBlock {
       return stripe.store(keys, [&](int i) { return order_.of_integer(items[i].key); });
     }
     stripe.store(keys, [&](int i) { return order_.bits_of(items[i].key); });
+  }
+
+  template <class SortedAt>
+  FS_DEVICE void hint_at_runs(const Sorted (&items)[kItems], SortedAt sorted_at) const {
+    const u32 first_slice = piece_.begin / kWarpSize + warp_index() * kItems;
+    const int previous = int(first_slice * kWarpSize + lane_index() - piece_.begin) - 1;
+    u32 starts = bits_where<kItems>([&](int i) {
+      return items[i].key != sorted_at(i ? previous + i * kWarpSize : max(previous, 0)).key;
+    });
+    if (order_.is_float()) starts |= bits_where<kItems>([&](int i) { return order_.is_nan(items[i].key); });
+    // The piece holds these slices whole, with the key before each.
+    const int slices = int((piece_.begin + piece_.length) / kWarpSize - first_slice);
+    const u32 whole = ((1u << min(max(slices, 0), kItems)) - 1) & ~u32(warp_index() == 0);
+    RunHint::add<kItems>(job_.run_hints, first_slice, whole, starts);
   }
 
   // Zeros and NaNs come from the input again.

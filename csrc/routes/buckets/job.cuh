@@ -11,6 +11,7 @@
 #include "block/entries.cuh"
 #include "core/enqueue.cuh"
 #include "core/rows.cuh"
+#include "core/run_hints.cuh"
 #include "core/strata.cuh"
 #include "routes/buckets/api.h"
 #include "routes/buckets/cells.cuh"
@@ -124,6 +125,7 @@ struct Job {
   EqualRows rows;
   Records source;
   Records sink;
+  RunHint* run_hints;
   State* state;
   Divisor tile_keys;
   // Levels that do not exist are zeroed.

@@ -6,19 +6,13 @@
 
 namespace fastsort {
 
-// A table that counts the keys of a narrow range. It is all one workspace; see table.cuh.
+// A table that counts the keys of a narrow range; see table.cuh.
 struct TallyPlan {
   Column column;
-  i64 length;
   u32 entries;  // A power of two, or 0 for no tally.
   bool first_positions;
   u32 blocks;
-  Address workspace;
 };
-
-size_t tally_bytes(const TallyPlan& plan);
-// The workspace starts with a u32 that ends up 1 if the keys do not fit the table, or else 0.
-void tally(Queue& queue, const TallyPlan& plan);
 
 // Sets the copies of frequent keys aside; see thin.cuh. Keys are 32- or 64-bit integers.
 struct ThinPlan {
@@ -54,13 +48,21 @@ struct RunSearch {
   Address shortened_length;  // Optional: ThinState's.
   TallyPlan tally;
   u32 blocks;
+  bool has_hints;
+  bool finds_counts;
   Address workspace;
-  Address total;  // An int64.
+};
+
+// The start of the workspace.
+struct SearchState {
+  u64 total;
+  u32 overflowed;  // 1 if the keys do not fit the tally.
 };
 
 struct RunArrays {
   i64 size;  // Of all but the inverse. Runs past it are dropped; entries past the runs are padded.
   u64 fill;
+  Address total;  // Optional: an int64.
   Address values;
   Address counts;
   Address first_positions;
@@ -70,12 +72,14 @@ struct RunArrays {
   Address run_numbers;  // If present, gets a u32 for each key, and the caller scatters them.
 };
 
-size_t run_search_bytes(u32 blocks);
+size_t run_search_bytes(const RunSearch& search);
+// Fills the tally, if any. Returns where a sort may leave its hints.
+Address begin_run_search(Queue& queue, const RunSearch& search);
 void count_runs(Queue& queue, const RunSearch& search);
 void write_runs(Queue& queue, const RunSearch& search, const RunArrays& arrays);
 
 // sink[positions[i]] = values[i], from 32-bit arrays.
 void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Gate gate, u32 blocks);
+             i64 length, Gate gate);
 
 }  // namespace fastsort

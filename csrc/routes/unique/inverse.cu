@@ -1,6 +1,5 @@
 // Launches the kernels of a large inverse: those that set frequent keys aside, and the scatter.
 #include "routes/unique/api.h"
-#include "routes/unique/draw.cuh"
 #include "routes/unique/scatter.cuh"
 #include "routes/unique/thin.cuh"
 
@@ -11,13 +10,8 @@ template <class Word>
 ThinJob<Word> thin_job(const ThinPlan& plan, Workspace& workspace) {
   using Job = ThinJob<Word>;
   ThinState* state = workspace.take<ThinState>(1);
-  const Layout layout{1, 0, 0, plan.column.step, 0};
-  const Sample sample{plan.gate,
-                      {sizeof(Word), 0, 0},
-                      {1, plan.length, layout, layout},
-                      as<void>(plan.column.keys),
-                      plan.sample,
-                      workspace.take<Word>(plan.sample.size)};
+  const Sample sample{plan.gate, plan.column, u32(plan.length), {Divisor::of(u32(plan.length / plan.sample.size))},
+                      plan.sample, workspace.take<Word>(plan.sample.size)};
   const i64 tiles = divide_up(plan.length, i64(kThinTile));
   return {sample,
           plan.least_copies,
@@ -61,7 +55,8 @@ void thin(Queue& queue, const ThinPlan& plan) {
 }
 
 void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Gate gate, u32 blocks) {
+             i64 length, Gate gate) {
+  const u32 blocks = u32(divide_up(length, i64(kScatterTile)));
   const ScatterJob job{gate, as<u32>(positions), as<u32>(values), as<void>(sink), length};
   with_word_type(sink_bytes, [&](auto word) {
     enqueue<scatter_kernel<decltype(word)>>(queue, "scatter", {blocks, kScatterThreads, 0},

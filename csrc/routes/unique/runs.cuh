@@ -8,6 +8,7 @@
 #include "core/enqueue.cuh"
 #include "core/keys.cuh"
 #include "core/rows.cuh"
+#include "core/run_hints.cuh"
 #include "routes/unique/api.h"
 #include "routes/unique/table.cuh"
 
@@ -33,9 +34,11 @@ struct RunJob {
   i64 length;
   const u32* shortened_length;
   Tally tally;
+  bool finds_counts;
+  u64* total;
+  RunHint* hints;  // Optional.
   RunSummary* block_summaries;
   RunSummary* warp_summaries;
-  u64* total;
   RunArrays arrays;
 
   FS_DEVICE i64 length_now() const { return shortened(length, shortened_length); }
@@ -53,52 +56,56 @@ struct RunShared {
   }
 };
 
-// Calls visit(begin, stripe) for each batch of this warp's stretch.
-template <class Visit>
-FS_DEVICE void visit_stretch(i64 length, Visit visit) {
-  const i64 batches = divide_up(length, i64(RunJob::kBatch));
-  const i64 stretch = divide_up(batches, grid_threads() / kWarpSize) * RunJob::kBatch;
-  const i64 first = grid_thread_index() / kWarpSize * stretch;
-  for (i64 begin = first; begin < min(first + stretch, length); begin += RunJob::kBatch) {
-    visit(begin, RunJob::Batch(u32(min(length - begin, i64(RunJob::kBatch))), 0));
-  }
-}
+// The positions that this warp streams through.
+struct Stretch {
+  i64 begin;
+  i64 end;
 
-// Calls visit(begin, stripe, raw keys, ballots of the keys that start a run) for each batch.
-template <class Word, class Visit>
-FS_DEVICE void visit_keys(const RunJob& job, Visit visit) {
-  const Column& column = job.column;
-  const void* array = as<const void>(column.keys);
+  FS_DEVICE explicit Stretch(i64 length) {
+    const i64 batches = divide_up(length, i64(RunJob::kBatch));
+    const i64 keys = divide_up(batches, grid_threads() / kWarpSize) * RunJob::kBatch;
+    begin = grid_thread_index() / kWarpSize * keys;
+    end = min(begin + keys, length);
+  }
+
+  FS_DEVICE RunJob::Batch batch_at(i64 first) const {
+    return RunJob::Batch(u32(min(end - first, i64(RunJob::kBatch))), 0);
+  }
+
+  template <class Visit>
+  FS_DEVICE void for_each_batch(Visit visit) const {
+    FS_NO_UNROLL
+    for (i64 first = begin; first < end; first += RunJob::kBatch) visit(first, batch_at(first));
+  }
+};
+
+using Ballots = u32[kRunItems];
+
+// Loads a batch of raw keys, with ballots of those that start a run.
+template <class Word>
+FS_DEVICE void load_batch(Word (&keys)[kRunItems], Ballots& starts, const Column& column, i64 begin,
+                          RunJob::Batch stripe) {
   const KeyOrder<Word> order(column.key);
-  const u32 lane = lane_index();
-  bool first_batch = true;
-  Word carried = 0;  // In the last lane: the key before its next 32.
-  visit_stretch(job.length_now(), [&](i64 begin, RunJob::Batch stripe) {
-    Word keys[kRunItems];
-    load_column(keys, column, begin, stripe);
-    if (first_batch && begin > 0 && lane == kWarpSize - 1) {
-      carried = order.of(load_integer<Word>(array, column.key.bytes, (begin - 1) * column.step));
+  load_column(keys, column, begin, stripe);
+  const Word earlier =
+      load_integer<Word>(as<const void>(column.keys), column.key.bytes, max(begin - 1, i64(0)) * column.step);
+  order.with_map([&](auto ordered) {
+    Word carried = ordered(earlier);  // In the last lane: the key before its next 32.
+    FS_UNROLL
+    for (int i = 0; i < kRunItems; ++i) {
+      const Word key = ordered(keys[i]);
+      const Word previous = shuffle_previous(key, carried);
+      const bool is_first = i == 0 && begin + lane_index() == 0;
+      starts[i] = ballot(stripe.holds(i) && (key != previous || order.is_nan(key) || is_first));
+      carried = key;
     }
-    first_batch = false;
-    u32 starts[kRunItems];
-    order.with_map([&](auto ordered) {
-      FS_UNROLL
-      for (int i = 0; i < kRunItems; ++i) {
-        const Word key = ordered(keys[i]);
-        const Word previous = shuffle_previous(key, carried);
-        const bool is_first = i == 0 && begin + lane == 0;
-        starts[i] = ballot(stripe.holds(i) && (key != previous || order.is_nan(key) || is_first));
-        carried = key;
-      }
-    });
-    visit(begin, stripe, keys, starts);
   });
 }
 
-// The same for a tally, with counts in place of keys.
+// Calls visit(begin, stripe, counts, ballots of the used entries) for each batch of a tally.
 template <class Visit>
 FS_DEVICE void visit_tally(const Tally& tally, Visit visit) {
-  visit_stretch(tally.entries, [&](i64 begin, RunJob::Batch stripe) {
+  Stretch(tally.entries).for_each_batch([&](i64 begin, RunJob::Batch stripe) {
     u64 counts[kRunItems];
     load_stripe<u64>(counts, tally.counts, begin, 1, stripe);
     u32 starts[kRunItems];
@@ -108,7 +115,7 @@ FS_DEVICE void visit_tally(const Tally& tally, Visit visit) {
   });
 }
 
-FS_DEVICE RunSummary summarize(const u32 (&starts)[kRunItems], i64 begin) {
+FS_DEVICE RunSummary summarize(const Ballots& starts, i64 begin) {
   u32 runs = 0;
   u32 last_start = 0;
   FS_UNROLL
@@ -119,17 +126,41 @@ FS_DEVICE RunSummary summarize(const u32 (&starts)[kRunItems], i64 begin) {
   return {runs, runs ? u64(begin) + last_start : 0};
 }
 
+// Each lane takes one batch's hint. Counts also need to know where the last run starts.
+template <class Word>
+FS_DEVICE RunSummary count_in_keys(const RunJob& job) {
+  const Stretch stretch(job.length_now());
+  RunSummary summary{};
+  FS_NO_UNROLL
+  for (i64 first = stretch.begin; first < stretch.end; first += kWarpSize * RunJob::kBatch) {
+    const i64 own = first + lane_index() * RunJob::kBatch;
+    const RunHint hint = job.hints && own < stretch.end ? job.hints[own / RunJob::kBatch] : RunHint{};
+    u32 unread = ballot(own < stretch.end && !hint.is_complete());
+    const u32 hinted_starts = ballot(job.finds_counts && hint.is_complete() && hint.starts());
+    if (hinted_starts) unread |= 1u << (bit_length(hinted_starts) - 1);
+    summary.runs += warp_sum(unread >> lane_index() & 1 ? 0 : hint.starts());
+    FS_NO_UNROLL
+    for (; unread; unread &= unread - 1) {
+      const i64 begin = first + lowest_bit(unread) * RunJob::kBatch;
+      Word keys[kRunItems];
+      Ballots starts;
+      load_batch(keys, starts, job.column, begin, stretch.batch_at(begin));
+      summary.include(summarize(starts, begin));
+    }
+  }
+  return summary;
+}
+
 template <class Word>
 FS_KERNEL(kRunThreads, kRunBlocks)
 count_runs_kernel(FS_PARAMETER RunJob job) {
   RunSummary summary{};
-  const auto count = [&](i64 begin, RunJob::Batch, const auto&, const u32(&starts)[kRunItems]) {
-    summary.include(summarize(starts, begin));
-  };
   if (job.tally.holds()) {
-    visit_tally(job.tally, count);
+    visit_tally(job.tally, [&](i64 begin, RunJob::Batch, const auto&, const Ballots& used) {
+      summary.include(summarize(used, begin));
+    });
   } else {
-    visit_keys<Word>(job, count);
+    summary = count_in_keys<Word>(job);
   }
   if (lane_index() == 0) job.warp_summaries[grid_thread_index() / kWarpSize] = summary;
   summary = carve_shared<RunShared>().combine(lane_index() == 0 ? summary : RunSummary{});
@@ -139,14 +170,31 @@ count_runs_kernel(FS_PARAMETER RunJob job) {
   }
 }
 
+// Each warp stages the runs that start in its batch, so that it can write whole sectors.
+template <class Word>
+struct WriteShared {
+  RunShared sums;
+  Word* keys;
+  u8* positions;
+
+  template <class Arena>
+  FS_HOST_DEVICE explicit WriteShared(Arena& arena)
+      : sums(arena),
+        keys(arena.template take<Word>(kRunTile)),
+        positions(arena.template take<u8>(kRunTile)) {}
+};
+
 template <class Word>
 class RunWriter {
+  static_assert(RunJob::kBatch <= 256);
+
  public:
-  FS_DEVICE explicit RunWriter(const RunJob& job) : job_(job), arrays_(job.arrays) {
+  FS_DEVICE explicit RunWriter(const RunJob& job)
+      : job_(job), arrays_(job.arrays), shared_(carve_shared<WriteShared<Word>>()) {
     for (u32 block = thread_index(); block < block_index(); block += kRunThreads) {
       before_.include(job.block_summaries[block]);
     }
-    before_ = carve_shared<RunShared>().combine(before_);
+    before_ = shared_.sums.combine(before_);
     const RunSummary earlier_warp =
         lane_index() < warp_index()
             ? job.warp_summaries[block_index() * RunJob::kWarps + lane_index()]
@@ -156,15 +204,19 @@ class RunWriter {
 
   FS_DEVICE void write_from_keys() {
     const i64 length = job_.length_now();
-    const auto write_all = [&](i64 begin, auto stripe, const auto& keys, const auto& starts) {
-      write_batch(begin, stripe, keys, starts);
-      if (arrays_.counts) write_counts(begin, starts);
-      before_.include(summarize(starts, begin));
+    Stretch(length).for_each_batch([&](i64 begin, RunJob::Batch stripe) {
+      Word keys[kRunItems];
+      Ballots starts;
+      load_batch(keys, starts, job_.column, begin, stripe);
+      const u32 runs = stage(keys, starts, stripe);
+      write_staged(begin, runs);
+      number_keys(begin, stripe, starts);
+      before_.runs += runs;
+      if (runs) before_.last_start = begin + staged(shared_.positions)[runs - 1];
       if (begin + stripe.warp_keys == length && lane_index() == 0) {
         write(arrays_.counts, i64(before_.runs) - 1, length - i64(before_.last_start));
       }
-    };
-    visit_keys<Word>(job_, write_all);
+    });
   }
 
   FS_DEVICE void write_from_tally() {
@@ -188,7 +240,8 @@ class RunWriter {
   }
 
   FS_DEVICE void pad() const {
-    for (i64 run = i64(load_relaxed(job_.total)) + grid_thread_index(); run < arrays_.size;
+    if (arrays_.total && grid_thread_index() == 0) *as<u64>(arrays_.total) = *job_.total;
+    for (i64 run = i64(*job_.total) + grid_thread_index(); run < arrays_.size;
          run += grid_threads()) {
       write_value(run, Word(arrays_.fill));
       write(arrays_.counts, run, 0);
@@ -197,71 +250,81 @@ class RunWriter {
   }
 
  private:
-  using Ballots = u32[kRunItems];
-
   // Calls visit(item, runs that start earlier in the batch, whether this key starts one).
   template <class Visit>
-  static FS_DEVICE void for_each_key(const Ballots& starts, Visit visit) {
-    int runs = 0;
+  static FS_DEVICE u32 for_each_key(const Ballots& starts, Visit visit) {
+    u32 runs = 0;
     FS_UNROLL
     for (int i = 0; i < kRunItems; ++i) {
       visit(i, runs + count_ones(starts[i] & lower_lanes()), bool(starts[i] >> lane_index() & 1));
       runs += count_ones(starts[i]);
     }
+    return runs;
   }
 
-  // The entries of the outputs that are left for this batch; -1 if earlier ones had too few.
-  FS_DEVICE int room() const {
-    return int(max(min(arrays_.size - i64(before_.runs), i64(RunJob::kBatch)), i64(-1)));
+  template <class T>
+  static FS_DEVICE T* staged(T* array) {
+    return array + warp_index() * RunJob::kBatch;
   }
 
-  template <class Stored, class Value>
-  FS_DEVICE void write_at_starts(Address array, const Ballots& starts,
-                                 const Value (&values)[kRunItems]) const {
-    Stored* first = as<Stored>(array + before_.runs * sizeof(Stored));
-    const int limit = room();
-    for_each_key(starts, [&](int i, int run, bool starts_run) {
-      if (starts_run && run < limit) first[run] = Stored(values[i]);
+  FS_DEVICE u32 stage(const Word (&keys)[kRunItems], const Ballots& starts,
+                      RunJob::Batch stripe) const {
+    sync_warp();
+    const u32 runs = for_each_key(starts, [&](int i, u32 run, bool starts_run) {
+      if (!starts_run) return;
+      staged(shared_.keys)[run] = keys[i];
+      staged(shared_.positions)[run] = u8(stripe.position(i));
     });
+    sync_warp();
+    return runs;
   }
 
-  FS_DEVICE void write_batch(i64 begin, RunJob::Batch stripe, const Word (&keys)[kRunItems],
-                             const Ballots& starts) const {
+  // Writes value_of(slot) to entry `first + slot` of an output, as far as it has one.
+  template <class Stored, class ValueOf>
+  FS_DEVICE void write_slots(Address array, i64 first, u32 slots, ValueOf value_of) const {
+    if (!array) return;
+    Stored* entries = as<Stored>(array) + first;
+    const int end = int(max(min(arrays_.size - first, i64(slots)), i64(0)));
+    const int own = int(lane_index()) - int(max(first, i64(0)) % kWarpSize);
+    const int least = first < 0;
+    FS_UNROLL
+    for (int i = 0; i <= kRunItems; ++i) {
+      const int slot = own + i * kWarpSize;
+      if (slot >= least && slot < end) entries[slot] = Stored(value_of(slot));
+    }
+  }
+
+  FS_DEVICE void write_staged(i64 begin, u32 runs) const {
+    const i64 first = i64(before_.runs);
+    const auto start_of = [&](int slot) { return begin + staged(shared_.positions)[slot]; };
     with_key_width<Word>(job_.column.key.bytes, [&](auto type) {
-      write_at_starts<decltype(type)>(arrays_.values, starts, keys);
+      write_slots<decltype(type)>(arrays_.values, first, runs,
+                                  [&](int slot) { return staged(shared_.keys)[slot]; });
     });
+    // A run's start gives the count of the run before it.
+    write_slots<i64>(arrays_.counts, first - 1, runs, [&](int slot) {
+      return start_of(slot) - (slot ? start_of(slot - 1) : i64(before_.last_start));
+    });
+    write_slots<i64>(arrays_.first_positions, first, runs, [&](int slot) {
+      if (!arrays_.order) return start_of(slot);
+      return arrays_.order_bytes == 8 ? as<i64>(arrays_.order)[start_of(slot)] : as<u32>(arrays_.order)[start_of(slot)];
+    });
+  }
+
+  FS_DEVICE void number_keys(i64 begin, RunJob::Batch stripe, const Ballots& starts) const {
     const i64 last_run = i64(before_.runs) - 1;
     if (arrays_.run_numbers) {
       u32* numbers = as<u32>(arrays_.run_numbers) + begin;
-      for_each_key(starts, [&](int i, int run, bool starts_run) {
+      for_each_key(starts, [&](int i, u32 run, bool starts_run) {
         if (stripe.holds(i)) numbers[stripe.position(i)] = u32(last_run) + run + starts_run;
       });
+    } else if (arrays_.inverse) {
+      i64 positions[kRunItems];
+      load_positions(positions, as<void>(arrays_.order), arrays_.order_bytes, begin, stripe);
+      for_each_key(starts, [&](int i, u32 run, bool starts_run) {
+        if (stripe.holds(i)) as<i64>(arrays_.inverse)[positions[i]] = last_run + run + starts_run;
+      });
     }
-    const bool scatters = arrays_.inverse && !arrays_.run_numbers;
-    if (!scatters && !arrays_.first_positions) return;
-
-    i64 positions[kRunItems];
-    load_positions(positions, as<void>(arrays_.order), arrays_.order_bytes, begin, stripe);
-    if (arrays_.first_positions) write_at_starts<i64>(arrays_.first_positions, starts, positions);
-    if (!scatters) return;
-    for_each_key(starts, [&](int i, int run, bool starts_run) {
-      if (stripe.holds(i)) as<i64>(arrays_.inverse)[positions[i]] = last_run + run + starts_run;
-    });
-  }
-
-  // The key that starts a run writes the count of the run before it.
-  FS_DEVICE void write_counts(i64 begin, const Ballots& starts) const {
-    const int limit = room();
-    i64 last_start = i64(before_.last_start) - begin;
-    for_each_key(starts, [&](int i, int run, bool starts_run) {
-      const u32 lower = starts[i] & lower_lanes();
-      const int at = i * kWarpSize + int(lane_index());
-      const i64 previous = lower ? i * kWarpSize + bit_length(lower) - 1 : last_start;
-      if (starts_run && run <= limit && begin + at > 0) {
-        as<i64>(arrays_.counts)[i64(before_.runs) + run - 1] = at - previous;
-      }
-      if (starts[i]) last_start = i * kWarpSize + bit_length(starts[i]) - 1;
-    });
   }
 
   FS_DEVICE void write_value(i64 run, Word key) const {
@@ -275,6 +338,7 @@ class RunWriter {
 
   const RunJob& job_;
   const RunArrays& arrays_;
+  const WriteShared<Word> shared_;
   RunSummary before_{};  // The same in all lanes.
 };
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "core/enqueue.cuh"
+#include "core/plan.h"
 #include "core/records.cuh"
-#include "core/rows.cuh"
+#include "core/strata.cuh"
 
 namespace fastsort {
 
@@ -17,24 +18,11 @@ FS_DEVICE u64 hash_of(u64 value) {
 
 struct Sample {
   Gate gate;
-  KeyType key;
-  EqualRows rows;
-  const void* keys;
+  Column column;
+  u32 length;
+  Strata strata;
   SamplePlan plan;
-  void* words;  // Ordered words, in the order of the input.
-
-  struct Location {
-    i64 row;
-    i64 column;
-  };
-
-  // One key from each stratum, at a scrambled position, so that periodic input does not alias.
-  FS_DEVICE Location locate(u32 number) const {
-    const u64 stratum = u64(rows.count * rows.length_now()) / plan.size;
-    const i64 position = i64(number * stratum + multiply_high(hash_of(number), stratum));
-    const i64 row = rows.count == 1 ? 0 : position / rows.length;
-    return {row, position - row * rows.length};
-  }
+  void* words;  // Raw bits, since only equality matters.
 
   template <class Word>
   FS_DEVICE Word at(u32 number) const {
@@ -53,6 +41,16 @@ struct Sample {
     }
   }
 };
+
+// Each load misses every cache, so they are spread over many blocks.
+template <class Word>
+FS_KERNEL(kDrawThreads, 1)
+draw_kernel(FS_PARAMETER Sample sample) {
+  const u32 number = u32(grid_thread_index());
+  if (is_closed(sample.gate) || number >= sample.plan.size) return;
+  static_cast<Word*>(sample.words)[number] =
+      as<const Word>(sample.column.keys)[sample.strata.position(number) * sample.column.step];
+}
 
 // Finds the most frequent sampled key in each of a number of groups. A crowded table or a shared
 // hash can make a count wrong, so the result is only ever a hint.

@@ -6,7 +6,6 @@
 
 #include "core/keys.cuh"
 #include "core/records.cuh"
-#include "core/workspace.h"
 #include "routes/unique/api.h"
 
 namespace fastsort {
@@ -28,14 +27,6 @@ struct Tally {
   u32* overflowed;
   u64* counts;                    // Later, each key's rank among the distinct ones.
   u64* inverted_first_positions;  // Optional. Inverted, so that zero means none.
-
-  Tally(const TallyPlan& plan, Workspace& workspace)
-      : column(plan.column),
-        length(plan.length),
-        entries(plan.entries),
-        overflowed(workspace.take<u32>(1)),
-        counts(workspace.take<u64>(entries)),
-        inverted_first_positions(plan.first_positions ? workspace.take<u64>(entries) : nullptr) {}
 
   FS_DEVICE bool holds() const { return entries && !load_relaxed(overflowed); }
 

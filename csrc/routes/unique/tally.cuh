@@ -32,6 +32,7 @@ class TallyBlock {
       : tally_(tally), shared_(carve_shared<TallyShared>()) {}
 
   FS_DEVICE void run() const {
+    if (block_any(thread_index() == 0 && !tally_.holds())) return;
     if (thread_index() == 0) *shared_.lowest = tally_.lowest<Word>();
     const i64 tiles = divide_up(tally_.length, i64(kTallyTile));
     const i64 end = min(tiles * (block_index() + 1) / grid_blocks() * kTallyTile, tally_.length);
@@ -139,6 +140,29 @@ class TallyBlock {
   const Tally& tally_;
   const TallyShared shared_;
 };
+
+struct OpenJob {
+  Tally tally;
+  SearchState* state;
+  // What follows the state in the workspace, and starts at zero.
+  Quad* hints;
+  u32 hint_quads;
+  u32 table_quads;
+};
+
+// Every block looks at the same few keys. If they do not fit, the table need not be cleared.
+template <class Word>
+FS_KERNEL(kTallyThreads, kTallyBlocks)
+open_tally_kernel(FS_PARAMETER OpenJob job) {
+  const Tally& tally = job.tally;
+  const Column& column = tally.column;
+  const i64 position = tally.length / kWarpSize * lane_index();
+  const Word key = KeyOrder<Word>(column.key).of(load_integer<Word>(as<const void>(column.keys), column.key.bytes, position * column.step));
+  const bool overflows = ballot(key - tally.lowest<Word>() >= tally.entries);
+  if (grid_thread_index() == 0) *job.state = {0, overflows};
+  const u32 quads = job.hint_quads + (overflows ? 0 : job.table_quads);
+  for (u32 quad = u32(grid_thread_index()); quad < quads; quad += u32(grid_threads())) job.hints[quad] = {};
+}
 
 template <class Word>
 FS_KERNEL(kTallyThreads, kTallyBlocks)

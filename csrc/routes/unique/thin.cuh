@@ -38,7 +38,7 @@ struct ThinJob {
   // Calls visit(the tile's first position, this thread's stripe, its warp's number in all).
   template <class Visit>
   FS_DEVICE void visit_tiles(Visit visit) const {
-    const u32 length = u32(sample.rows.length);
+    const u32 length = sample.length;
     for (u32 begin = block_index() * kThinTile; begin < length;
          begin += grid_blocks() * kThinTile) {
       visit(begin, OwnStripe(min(length - begin, kThinTile)),
@@ -85,7 +85,7 @@ FS_DEVICE bool decide_to_thin(const ThinJob<Word>& job, const ChooseShared& shar
   const bool thins = block_sum(copies, shared.partials + 2 * kWarpSize) >= job.least_copies;
   if (thread_index() == 0) {
     *job.state = {thins ? ThinState::kThinned : ThinState::kWhole,
-                  thins ? keys : u32(job.sample.rows.length), keys};
+                  thins ? keys : job.sample.length, keys};
   }
   return thins;
 }
@@ -104,7 +104,6 @@ FS_DEVICE void write_table(const ThinJob<Word>& job, const ChooseShared& shared,
   }
 }
 
-// The sample holds raw bits: only equality matters here.
 template <class Word>
 FS_KERNEL(kMaxThreads, 1)
 choose_frequent_kernel(FS_PARAMETER ThinJob<Word> job) {
@@ -168,8 +167,8 @@ class ThinBlock {
 
   FS_DEVICE void load_and_tag(u32 begin, OwnStripe stripe, Word (&keys)[kThinItems],
                               u32 (&tags)[kThinItems]) const {
-    const i64 step = job_.sample.rows.source.step;
-    load_stripe<Word>(keys, job_.sample.keys, begin * step, step, stripe);
+    const i64 step = job_.sample.column.step;
+    load_stripe<Word>(keys, as<void>(job_.sample.column.keys), begin * step, step, stripe);
     stripe.for_each([&](int i) {
       const u32 slot = Job::slot_of(keys[i]);
       tags[i] = shared_.keys[slot] == keys[i] ? shared_.tags[slot] : Job::kNoTag;

@@ -28,10 +28,10 @@ class Thinning:
         self.thinned_gate = Gate(self.plan.workspace, kernels.KEYS_THINNED, self.shortened_length)
         launcher.queue.thin(self.plan)
 
-    def sort(self, ascending: Tensor, order: Tensor | None) -> None:
+    def sort(self, ascending: Tensor, order: Tensor | None, run_hints: int) -> None:
         """Queue the sorts of the whole keys and of the thinned ones. At most one does anything."""
-        sort_vector(self._launcher, self._keys, ascending, order, gate=self.whole_gate)
-        sort_vector(self._launcher, self._thinned, ascending, order, gate=self.thinned_gate)
+        for keys, gate in ((self._keys, self.whole_gate), (self._thinned, self.thinned_gate)):
+            sort_vector(self._launcher, keys, ascending, order, gate=gate, run_hints=run_hints)
 
 
 class GroupedInverse:
@@ -48,8 +48,8 @@ class GroupedInverse:
     ) -> None:
         self._launcher, self._order, self._shift = launcher, order, shift
         self.thinning = thinning
-        self.shortened_length = thinning.shortened_length if thinning else 0
-        self._gate = (gate or Gate(0, 0))._replace(length=self.shortened_length)
+        length = thinning.shortened_length if thinning else 0
+        self._gate = (gate or Gate(0, 0))._replace(length=length)
 
     def write(self, run_numbers: Tensor, inverse: Tensor, counts: Tensor | None) -> None:
         """`inverse[order] = run_numbers`, and the part of the keys that were set aside."""
@@ -72,7 +72,6 @@ class GroupedInverse:
                 sink.element_size(),
                 length,
                 gate,
-                launcher.target.streaming_blocks(length, launcher.target.kernels.SCATTER_TILE_KEYS),
             )
 
         if not self.thinning:

@@ -48,6 +48,7 @@ class PreparedSort:
         payloads: int = 0,
         offsets: int = 0,
         gate: Gate | None = None,
+        run_hints: int = 0,
     ) -> None:
         launcher.note(self.route, self.why)
         workspace = (
@@ -65,6 +66,7 @@ class PreparedSort:
             0 if sorted_payloads is None else sorted_payloads.data_ptr(),
             0 if workspace is None else workspace.data_ptr(),
             gate,
+            run_hints,
         )
 
 
@@ -292,6 +294,7 @@ def sort_vector(
     descending: bool = False,
     low_bit: int = 0,
     gate: Gate | None = None,
+    run_hints: int = 0,
 ) -> None:
     """Sort 1-D `keys` with contiguous `payloads`, or else positions, into contiguous outputs.
 
@@ -318,6 +321,7 @@ def sort_vector(
         0 if payloads is None else payloads.data_ptr(),
         0,
         gate,
+        run_hints,
     )
 
 

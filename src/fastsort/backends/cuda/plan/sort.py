@@ -128,6 +128,7 @@ def _takes_two_passes(target: Target, problem: Problem) -> bool:
     makes_indices = problem.written_payload_bytes > 0 and not problem.given_payload_bytes
     return (
         problem.key.bytes == 2
+        and problem.key.infinity > 0  # Integers may have a constant digit, which onesweep skips.
         and makes_indices
         and problem.keys >= target.tuning.two_pass_keys
         and problem.layouts.length < _LIMITS.wide_counter_keys

@@ -186,11 +186,9 @@ class GroupJob(NamedTuple):
 
 class TallyPlan(NamedTuple):
     column: Column
-    length: int
     entries: int
     first_positions: bool
     blocks: int
-    workspace: int
 
 
 class ThinPlan(NamedTuple):
@@ -210,13 +208,15 @@ class RunSearch(NamedTuple):
     shortened_length: int
     tally: TallyPlan | None
     blocks: int
+    has_hints: bool
+    finds_counts: bool
     workspace: int
-    total: int
 
 
 class RunArrays(NamedTuple):
     size: int
     fill: int
+    total: int
     values: int
     counts: int
     first_positions: int

@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
     piece_threads: int = 512
     """Threads in a block that sorts ragged segments."""
     two_pass_keys: int = 1 << 19
-    """From this many 16-bit keys with indices, the first pass leaves each tile in place."""
+    """From this many 16-bit floats with indices, the first pass leaves each tile in place."""
     bucket_keys: int = 3_500_000
     """From this many 32-bit keys, partition into buckets and finish each on chip.
 
