@@ -64,7 +64,8 @@ FS_FROM_NAMED_TUPLE(GroupJob, ids, length, size, blocks, narrow_ids, narrow_byte
 FS_FROM_NAMED_TUPLE(TallyPlan, column, entries, first_positions, blocks)
 FS_FROM_NAMED_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks, workspace,
                     thinned)
-FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, has_hints, finds_counts, workspace)
+FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, has_hints,
+                    finds_counts, workspace)
 FS_FROM_NAMED_TUPLE(RunArrays, size, fill, total, values, counts, first_positions, inverse, order,
                     order_bytes, run_numbers)
 
@@ -91,7 +92,8 @@ void run_sorter(Queue& queue, const Sorter& sorter, i64 rows, i64 length, Addres
   SortPlan plan = sorter.plan;
   plan.rows = rows;
   plan.length = length;
-  sort(queue, plan, {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate, run_hints});
+  sort(queue, plan,
+       {keys, payloads, offsets, sorted_keys, sorted_payloads, workspace, gate, run_hints});
 }
 
 template <class... Sizes>

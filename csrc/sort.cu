@@ -30,7 +30,7 @@ size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
       {as<void>(arrays.sorted_keys), as<void>(arrays.sorted_payloads), plan.written_payload_bytes,
        false},
       {plan.selection, as<i64>(plan.selection.count ? arrays.offsets : 0)},
- as<RunHint>(arrays.run_hints)};
+      as<RunHint>(arrays.run_hints)};
   Workspace workspace(as<void>(arrays.workspace));
   switch (plan.route) {
     case Route::kNetwork:

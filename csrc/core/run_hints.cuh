@@ -22,7 +22,8 @@ struct RunHint {
   static FS_DEVICE void add(RunHint* hints, u32 first_slice, u32 slices, u32 starts) {
     static_assert(N + kSlices <= 32);
     const auto count = [&](u32 bits, u32 batch) {
-      return u32(count_ones(bits << first_slice % kSlices >> batch * kSlices & ((1 << kSlices) - 1)));
+      return u32(
+          count_ones(bits << first_slice % kSlices >> batch * kSlices & ((1 << kSlices) - 1)));
     };
     u32 own = 0;
     FS_UNROLL

@@ -27,8 +27,13 @@ class Call(NamedTuple):
     levels: int | None = None
     """The emulator's few keys are tuned to take as many levels as the GPU's."""
 
+    small: dict | None = None
+    """Any other tuning that gives the emulator's few keys the GPU's route."""
+
     def tuning(self, target):
-        return {} if target.is_gpu or not self.levels else LEVELS[self.levels]
+        if target.is_gpu:
+            return {}
+        return LEVELS[self.levels] if self.levels else self.small or {}
 
     def inputs_and_expected(self, target, seed=0):
         inputs = self.make_inputs(self.gpu_size if target.is_gpu else self.emulator_size, seed)
@@ -70,6 +75,22 @@ def distinct(make_inputs, gpu_size, emulator_size, *, consecutive=False, **optio
     )
 
 
+def selecting(function, make_inputs, gpu_size, emulator_size, k):
+    reference = getattr(support, f"reference_{function.__name__}")
+    with_k = (functools.partial(each, k=k) for each in (function, reference))
+    return Call(*with_k, make_inputs, gpu_size, emulator_size)
+
+
+def grouping(size, gpu_size, emulator_size):
+    def make(length, seed):
+        return [make_keys(("uniform", "few")[seed % 2], length, torch.int64, seed) % size]
+
+    functions = (fastsort.group_by, support.reference_group_by)
+    return Call(
+        *(functools.partial(each, size=size) for each in functions), make, gpu_size, emulator_size
+    )
+
+
 def reference_sort_by_key(keys, payload):
     values, order = support.reference_sort(keys)
     return values, support.take(payload, order)
@@ -80,6 +101,8 @@ def reference_values(keys):
 
 
 def proving(call, *kernels, **details):
+    if "onesweep" in kernels:
+        details["small"] = NO_SLICES
     return call._replace(kernels=kernels, **details)
 
 
@@ -88,6 +111,7 @@ def then_others(first):
     return (first, "few", "sorted", "normal", "special")
 
 
+NO_SLICES = {"slice_length": 0}
 BUCKET_KEYS = 4_300_003
 BUCKET_KERNELS = ("choose_splitters", "partition", "finish")
 SWEEP_KERNELS = ("histogram", "onesweep")
@@ -99,8 +123,25 @@ CALLS = {
         sorting(keys_of(torch.float16), 3_001, 3_001, descending=True), "block_rows"
     ),
     "sweep": proving(sorting(keys_of(torch.int32), 200_003, 20_003), *SWEEP_KERNELS),
+    "slices": proving(sorting(keys_of(torch.float32), 100_003, 9_003), "sort_slices"),
+    "top_in_warp": proving(
+        selecting(fastsort.topk, keys_of(torch.float32, columns=(256,)), 5_000, 20, 8),
+        "select_in_warp",
+    ),
+    "top_in_team": proving(
+        selecting(fastsort.topk, keys_of(torch.bfloat16, rows=(2,)), 131_073, 20_003, 50),
+        "sample_minima",
+        "select_in_blocks",
+    ),
+    "kth_in_team": proving(
+        selecting(fastsort.kthvalue, keys_of(torch.float64), 3_000_003, 20_003, 9_999),
+        "sort_sample",
+        "select_in_blocks",
+    ),
+    "few_groups": proving(grouping(256, 262_147, 9_003), "read_ids", "place_ids"),
+    "many_groups": proving(grouping(70_000, 262_147, 9_003), "read_ids", "find_offsets"),
     "sweep_wide": proving(
-        sorting(keys_of(torch.float64), 100_003, 17_003, descending=True), *SWEEP_KERNELS
+        sorting(keys_of(torch.float64), 200_003, 17_003, descending=True), *SWEEP_KERNELS
     ),
     "buckets": proving(
         sorting(keys_of(torch.float32, kinds=then_others("normal")), BUCKET_KEYS, 16_003),
@@ -152,6 +193,13 @@ CALLS = {
     ),
     "long_rows": proving(
         sorting(keys_of(torch.bfloat16, rows=(3,)), 50_001, 18_001), *SWEEP_KERNELS
+    ),
+    "two_pass": proving(
+        sorting(keys_of(torch.bfloat16), 1_000_003, 20_003),
+        "low_pass",
+        "list_runs",
+        "high_pass",
+        small={"two_pass_keys": 0, **NO_SLICES},
     ),
     "columns": proving(
         sorting(keys_of(torch.uint8, columns=(3,)), 50_001, 18_001, dim=0),

@@ -13,26 +13,27 @@ def zipf(length, dtype):
     return torch.from_numpy((ranks * np.uint64(GOLDEN)).view(np.int64)).to(dtype)
 
 
-def sampled_positions(length, samples):
-    """Where the search for frequent keys looks."""
-
-    def scramble(value):
-        value = value * GOLDEN % 2**64
-        return (value ^ value >> 32) * GOLDEN % 2**64
-
-    stratum = length // samples
-    return torch.tensor([i * stratum + (scramble(i) * stratum >> 64) for i in range(samples)])
+def sampled_positions(length, stride):
+    """One position of each stratum, as csrc/core/strata.cuh draws them."""
+    numbers = np.arange(-(-length // stride), dtype=np.uint32)
+    mixed = numbers * np.uint32(GOLDEN >> 32)
+    places = ((mixed ^ mixed >> 16) * np.uint32(GOLDEN >> 32)).astype(np.int64) * stride >> 32
+    return torch.from_numpy(np.minimum(numbers * stride + places, length - 1))
 
 
 def fooling(length, dtype, stride, share=1.0):
     """Uniform where the first level samples. Elsewhere, `share` of the keys crowd together."""
-    numbers = np.arange(-(-length // stride), dtype=np.uint32)
-    mixed = numbers * np.uint32(GOLDEN >> 32)
-    places = ((mixed ^ mixed >> 16) * np.uint32(GOLDEN >> 32)).astype(np.int64) * stride >> 32
     crowded = torch.rand(length, generator=torch.Generator().manual_seed(1)) < share
-    crowded[np.minimum(numbers * stride + places, length - 1)] = False
+    crowded[sampled_positions(length, stride)] = False
     keys = make_keys("uniform", length, dtype)
     return torch.where(crowded, keys >> 14, keys)
+
+
+def misleading(length, dtype, samples, sampled_are_least):
+    """Every sampled key lies to one side of all the others."""
+    keys = make_keys("uniform", length, torch.int32) >> 8
+    keys[sampled_positions(length, -(-length // samples))] += (-1) ** sampled_are_least * 2**25
+    return keys.to(dtype)
 
 
 def repeated(length, dtype, copies):

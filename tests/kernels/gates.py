@@ -7,7 +7,7 @@ import torch
 
 # Tunings that give some tens of thousands of keys so many levels of buckets.
 LEVELS = {
-    levels: {"bucket_keys": 0, "block_length": 0, "most_buckets": most_buckets}
+    levels: {"bucket_keys": 0, "block_length": 0, "slice_length": 0, "most_buckets": most_buckets}
     for levels, most_buckets in ((1, 1024), (2, 10), (3, 8))
 }
 COPY, BUCKETS, PLAIN = {"copy"}, {"buckets"}, {"plain"}

@@ -10,12 +10,16 @@ from emulator.harness import configured, load
 from fastsort.backends.cuda.hosts import CUDA, EMULATOR
 from fastsort.backends.cuda.plan.layout import single_row
 from fastsort.backends.cuda.plan.sort import Problem, block_capacity, plan_sort, planned_size
-from fastsort.backends.cuda.plan.structs import key_type
+from fastsort.backends.cuda.plan.structs import Selection, key_type
 from support import (
     assert_same,
+    reference_group_by,
+    reference_kthvalue,
     reference_lexsort,
+    reference_median,
     reference_segmented_sort,
     reference_sort,
+    reference_topk,
     reference_unique,
     take,
 )
@@ -37,9 +41,14 @@ class Rig:
     def tile(self, dtype, threads=256):
         return self.backend.kernels.sweep_footprint(dtype.itemsize, 4, threads)[0]
 
+    def plan(self, length, dtype, selection=None):
+        layouts = single_row(length if selection else planned_size(length), 1)
+        selection = selection and Selection(*selection)
+        problem = Problem(key_type(dtype), layouts, True, 8, selection=selection)
+        return plan_sort(self.target, problem)
+
     def bucket_plan(self, length, dtype):
-        problem = Problem(key_type(dtype), single_row(planned_size(length), 1), True, 8)
-        return plan_sort(self.target, problem).buckets
+        return self.plan(length, dtype).buckets
 
     def put(self, tensor):
         """`tensor` on the device, with its strides and storage offset."""
@@ -72,6 +81,22 @@ class Rig:
         narrow = {"index_dtype": torch.int32}
         assert_same(fastsort.argsort(placed, dim, descending, **narrow), indices.int())
         assert_same(fastsort.sort(placed, dim, descending, **narrow), (values, indices.int()))
+
+    def check_top(self, keys, k, dim=-1):
+        for largest in (True, False):
+            found = fastsort.topk(self.put(keys), k, dim, largest)
+            assert_same(found, reference_topk(keys, k, dim, largest))
+
+    def check_kth(self, keys, k, dim=-1):
+        assert_same(fastsort.kthvalue(self.put(keys), k, dim), reference_kthvalue(keys, k, dim))
+
+    def check_medians(self, keys, dim=-1):
+        for function, skips in ((fastsort.median, False), (fastsort.nanmedian, True)):
+            assert_same(function(self.put(keys), dim), reference_median(keys, dim, skips))
+
+    def check_groups(self, ids, size, index_dtype=torch.int64):
+        found = fastsort.group_by(self.put(ids), size, index_dtype=index_dtype)
+        assert_same(found, [each.to(index_dtype) for each in reference_group_by(ids, size)])
 
     def check_by_key(self, keys, *values, descending=False):
         order = reference_sort(keys, descending=descending)[1]

@@ -9,8 +9,8 @@ from support import make_keys, name_of
 
 ROUTES = {
     "block": {},
-    "sweep": {"block_length": 0},
-    "buckets": {"block_length": 0, "bucket_keys": 0},
+    "sweep": {"block_length": 0, "slice_length": 0},
+    "buckets": {"block_length": 0, "slice_length": 0, "bucket_keys": 0},
 }
 
 

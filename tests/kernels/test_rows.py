@@ -69,7 +69,13 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     "length, tuning",
-    [(5, {}), (100, {}), (300, {}), (300, {"transpose_keys": 0}), (300, {"block_length": 0})],
+    [
+        (5, {}),
+        (100, {}),
+        (300, {}),
+        (300, {"transpose_keys": 0}),
+        (300, {"block_length": 0, "slice_length": 0}),
+    ],
     ids=["5", "100", "block", "transposed block", "sweep"],
 )
 def test_layouts_on_each_route(rig, layout, length, tuning):
@@ -96,7 +102,7 @@ def test_any_shape_strides_and_route(data):
     transposes = data.draw(st.sampled_from([0, 1 << 20]))
     with (
         emulated() as rig,
-        override(network_length=32, block_length=100, transpose_keys=transposes),
+        override(network_length=32, block_length=100, slice_length=0, transpose_keys=transposes),
     ):
         rig.check_sort(keys, dim, data.draw(st.booleans()))
 

@@ -14,7 +14,7 @@ WIDTHS = (torch.uint8, torch.bfloat16, torch.float32, torch.int64)
 @pytest.fixture
 def sweeps():
     """Sends every row that is too long for registers to the onesweep kernels."""
-    with override(block_length=0):
+    with override(block_length=0, slice_length=0):
         yield
 
 
@@ -62,7 +62,7 @@ def test_every_tile_shape_and_ranking(threads, kind):
     keys = make_keys(kind, 2 * 16 * threads + 1, torch.int16)
     with (
         emulated(multiprocessors=1) as rig,
-        override(sweep_threads=threads, block_length=0),
+        override(sweep_threads=threads, block_length=0, slice_length=0),
     ):
         launches = rig.launches(rig.check_sort, keys)
     assert [(each["name"], each["threads"]) for each in launches][-1] == ("onesweep", threads)

@@ -18,7 +18,7 @@ def sorted_keys(rig, keys):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 def test_every_dtype(rig, dtype):
-    with override(block_length=1000):
+    with override(block_length=1000, slice_length=0):
         for kind in ("uniform", "special", "narrow"):
             rig.check_unique(make_keys(kind, 4353, dtype))
         rig.check_unique(make_keys("few", 2600, dtype)[::2], size=3)
@@ -40,7 +40,7 @@ def test_the_edges_of_the_tally(counted, dtype):
     cases = [(7, 7 - 2048, False), (7, 7 + 2047, False), (7, 7 - 2049, True), (7, 7 + 2048, True)]
     cases += [(limits.min, limits.min + 4095, False), (limits.max, limits.max - 4095, False)]
     cases += [(limits.min, limits.max, True), (limits.max, limits.min, True)]
-    with override(block_length=0):
+    with override(block_length=0, slice_length=0):
         for first, other, sorts in cases:
             keys = torch.full((600,), first, dtype=dtype)
             keys[500] = other
@@ -61,7 +61,7 @@ def test_small_integers_are_never_sorted(rig, dtype):
 @pytest.mark.parametrize("kind", ["uniform", "few", "narrow", "sorted", "reversed"])
 def test_an_inverse_written_in_groups(rig, kind):
     keys = make_keys(kind, 9000, torch.int64)
-    with override(grouped_inverse_keys=0, block_length=1000):
+    with override(grouped_inverse_keys=0, block_length=1000, slice_length=0):
         assert "grouped inverse" in rig.route(fastsort.unique, keys, return_inverse=True)
         rig.check_unique(keys)
 

@@ -5,7 +5,7 @@ import sys
 import torch
 
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import bursts, fooling, zipf
+from kernels.distributions import bursts, fooling, misleading, zipf
 from kernels.gates import LEVELS
 from kernels.rig import emulated, on_gpu
 from support import make_keys
@@ -15,8 +15,11 @@ KERNELS = {
     *("choose_splitters", "copy_ordered", "partition", "finish", "count_ties", "restore_ties"),
     *("draw", "gather", "scatter"),
     *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
-    *("choose_frequent", "thin", "restore"),
+    *("choose_frequent", "thin", "restore", "open_tally"),
+    *("select_in_warp", "select_in_blocks", "sample_minima", "sort_sample", "sort_slices"),
+    *("read_ids", "place_ids", "find_offsets"),
 }
+TWO_PASS_KERNELS = {"low_pass", "list_runs", "high_pass"}
 
 
 def tour(rig):
@@ -25,7 +28,7 @@ def tour(rig):
             rig.check_sort(make_keys("normal", shape, dtype))
         rig.check_sort(make_keys("special", rig.capacity(dtype), dtype), descending=True)
         rig.check_sort(make_keys("normal", (70, 37), dtype), dim=0)
-        with override(block_length=0, grouped_inverse_keys=0):
+        with override(block_length=0, slice_length=0, grouped_inverse_keys=0):
             keys = make_keys("normal", 7500, dtype)
             rig.check_sort(keys)
             rig.check_variants(keys[:4000])
@@ -48,12 +51,29 @@ def tour(rig):
             rig.check_sort(keys)
             rig.check_values(keys.view({4: torch.float32, 8: torch.float64}[dtype.itemsize]))
             rig.check_sort(keys >> keys.itemsize * 4)
+            rig.check_unique(keys[4000:])
             rig.check_by_key(keys[7000:], make_keys("uniform", 9000, dtype))
-        with override(block_length=0, grouped_inverse_keys=0, thinning_percent=5):
+        with override(block_length=0, slice_length=0, grouped_inverse_keys=0, thinning_percent=5):
             rig.check_inverse(zipf(9000, dtype))
         keys = make_keys("few", 1100, dtype)
         rig.check_by_key(keys, make_keys("uniform", (1100, 5), dtype), keys)
         rig.check_lexsort([make_keys("uniform", 1100, torch.float64), keys])
+    tour_selection(rig)
+
+
+def tour_selection(rig):
+    for dtype in (torch.float32, torch.int64):
+        for shape in ((5, 200), (3, 500), (2, 3000), (1, 20_000)):
+            keys = make_keys("normal", shape, dtype)
+            rig.check_top(keys, 3)
+            rig.check_medians(keys)
+        samples = rig.plan(20_000, dtype, (0, 200)).select.samples
+        rig.check_top(misleading(20_000, dtype, samples, True), 200)
+        rig.check_sort(make_keys("few", 5000, dtype))
+    with override(two_pass_keys=0, block_length=0, slice_length=0):
+        rig.check_sort(make_keys("uniform", (2, 9000), torch.float16))
+    for size in (200, 1000):
+        rig.check_groups(torch.arange(9000) * 7919 % size, size)
 
 
 if __name__ == "__main__":

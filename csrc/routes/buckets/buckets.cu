@@ -30,7 +30,7 @@ Route::Route(const SortJob& sort, Workspace& workspace)
            sort.rows,
            sort.source,
            sort.sink,
- sort.run_hints,
+           sort.run_hints,
            workspace.take<State>(1),
            {},
            {},

@@ -178,7 +178,8 @@ class FinishBlock {
     u32 starts = bits_where<kItems>([&](int i) {
       return items[i].key != sorted_at(i ? previous + i * kWarpSize : max(previous, 0)).key;
     });
-    if (order_.is_float()) starts |= bits_where<kItems>([&](int i) { return order_.is_nan(items[i].key); });
+    if (order_.is_float())
+      starts |= bits_where<kItems>([&](int i) { return order_.is_nan(items[i].key); });
     // The piece holds these slices whole, with the key before each.
     const int slices = int((piece_.begin + piece_.length) / kWarpSize - first_slice);
     const u32 whole = ((1u << min(max(slices, 0), kItems)) - 1) & ~u32(warp_index() == 0);

@@ -60,15 +60,15 @@ struct Job {
   Records source;
   Records sink;
   // Zeroed.
-  u32* next_ticket;
-  u64* low_totals;   // [row][digit]
-  u32* high_counts;  // [row][digit]
+  u32* next_ticket = nullptr;
+  u64* low_totals = nullptr;   // [row][digit]
+  u32* high_counts = nullptr;  // [row][digit]
 
-  Entry* entries;       // [tile][slot]
-  DigitRun* runs;       // [row][digit][tile]
-  ListedRun* list;      // [row][256 for each tile]
-  TileRuns* tile_runs;  // [tile]
-  u32* look_back;       // [tile][digit]
+  Entry* entries = nullptr;       // [tile][slot]
+  DigitRun* runs = nullptr;       // [row][digit][tile]
+  ListedRun* list = nullptr;      // [row][256 for each tile]
+  TileRuns* tile_runs = nullptr;  // [tile]
+  u32* look_back = nullptr;       // [tile][digit]
 
   FS_DEVICE u32 keys_of_tile(u32 number_in_row) const {
     return min(u32(rows.length) - number_in_row * kTwoPassTile, kTwoPassTile);

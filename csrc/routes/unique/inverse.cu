@@ -10,8 +10,9 @@ template <class Word>
 ThinJob<Word> thin_job(const ThinPlan& plan, Workspace& workspace) {
   using Job = ThinJob<Word>;
   ThinState* state = workspace.take<ThinState>(1);
-  const Sample sample{plan.gate, plan.column, u32(plan.length), {Divisor::of(u32(plan.length / plan.sample.size))},
-                      plan.sample, workspace.take<Word>(plan.sample.size)};
+  const Sample sample{plan.gate,        plan.column,
+                      u32(plan.length), {Divisor::of(u32(plan.length / plan.sample.size))},
+                      plan.sample,      workspace.take<Word>(plan.sample.size)};
   const i64 tiles = divide_up(plan.length, i64(kThinTile));
   return {sample,
           plan.least_copies,

@@ -87,8 +87,8 @@ FS_DEVICE void load_batch(Word (&keys)[kRunItems], Ballots& starts, const Column
                           RunJob::Batch stripe) {
   const KeyOrder<Word> order(column.key);
   load_column(keys, column, begin, stripe);
-  const Word earlier =
-      load_integer<Word>(as<const void>(column.keys), column.key.bytes, max(begin - 1, i64(0)) * column.step);
+  const Word earlier = load_integer<Word>(as<const void>(column.keys), column.key.bytes,
+                                          max(begin - 1, i64(0)) * column.step);
   order.with_map([&](auto ordered) {
     Word carried = ordered(earlier);  // In the last lane: the key before its next 32.
     FS_UNROLL
@@ -134,7 +134,8 @@ FS_DEVICE RunSummary count_in_keys(const RunJob& job) {
   FS_NO_UNROLL
   for (i64 first = stretch.begin; first < stretch.end; first += kWarpSize * RunJob::kBatch) {
     const i64 own = first + lane_index() * RunJob::kBatch;
-    const RunHint hint = job.hints && own < stretch.end ? job.hints[own / RunJob::kBatch] : RunHint{};
+    const RunHint hint =
+        job.hints && own < stretch.end ? job.hints[own / RunJob::kBatch] : RunHint{};
     u32 unread = ballot(own < stretch.end && !hint.is_complete());
     const u32 hinted_starts = ballot(job.finds_counts && hint.is_complete() && hint.starts());
     if (hinted_starts) unread |= 1u << (bit_length(hinted_starts) - 1);
@@ -307,7 +308,8 @@ class RunWriter {
     });
     write_slots<i64>(arrays_.first_positions, first, runs, [&](int slot) {
       if (!arrays_.order) return start_of(slot);
-      return arrays_.order_bytes == 8 ? as<i64>(arrays_.order)[start_of(slot)] : as<u32>(arrays_.order)[start_of(slot)];
+      return arrays_.order_bytes == 8 ? as<i64>(arrays_.order)[start_of(slot)]
+                                      : as<u32>(arrays_.order)[start_of(slot)];
     });
   }
 

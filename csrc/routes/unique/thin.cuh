@@ -84,8 +84,8 @@ FS_DEVICE bool decide_to_thin(const ThinJob<Word>& job, const ChooseShared& shar
   keys = block_sum(keys, shared.partials + kWarpSize);
   const bool thins = block_sum(copies, shared.partials + 2 * kWarpSize) >= job.least_copies;
   if (thread_index() == 0) {
-    *job.state = {thins ? ThinState::kThinned : ThinState::kWhole,
-                  thins ? keys : job.sample.length, keys};
+    *job.state = {thins ? ThinState::kThinned : ThinState::kWhole, thins ? keys : job.sample.length,
+                  keys};
   }
   return thins;
 }

@@ -16,13 +16,19 @@ struct Search {
   explicit Search(const RunSearch& search) : job{}, open{} {
     Workspace workspace(as<void>(search.workspace));
     const TallyPlan& plan = search.tally;
-    const auto quads_since = [&](size_t used) { return u32((workspace.used() - used) / sizeof(Quad)); };
+    const auto quads_since = [&](size_t used) {
+      return u32((workspace.used() - used) / sizeof(Quad));
+    };
     open.state = workspace.take<SearchState>(1);
     const size_t state_bytes = workspace.used();
-    open.hints = workspace.take<Quad>(search.has_hints ? search.length / RunJob::kBatch / 4 + 1 : 0);
+    open.hints =
+        workspace.take<Quad>(search.has_hints ? search.length / RunJob::kBatch / 4 + 1 : 0);
     open.hint_quads = quads_since(state_bytes);
     zeroed_bytes = workspace.used();
-    open.tally = {plan.column, search.length, plan.entries, &open.state->overflowed,
+    open.tally = {plan.column,
+                  search.length,
+                  plan.entries,
+                  &open.state->overflowed,
                   workspace.take<u64>(plan.entries),
                   plan.first_positions ? workspace.take<u64>(plan.entries) : nullptr};
     open.table_quads = quads_since(zeroed_bytes);
@@ -51,7 +57,8 @@ Address begin_run_search(Queue& queue, const RunSearch& plan) {
       using Word = decltype(word);
       const u32 quads = search.open.hint_quads + search.open.table_quads;
       const u32 blocks = divide_up(quads, kTallyTile);
-      enqueue<open_tally_kernel<Word>>(queue, "open_tally", {blocks, kTallyThreads, 0}, 0, search.open);
+      enqueue<open_tally_kernel<Word>>(queue, "open_tally", {blocks, kTallyThreads, 0}, 0,
+                                       search.open);
       const LaunchShape shape{plan.tally.blocks, kTallyThreads, shared_bytes<TallyShared>()};
       enqueue<tally_kernel<Word>>(queue, "tally", shape, kTallyTile, search.job.tally);
     });
@@ -64,7 +71,8 @@ Address begin_run_search(Queue& queue, const RunSearch& plan) {
 void count_runs(Queue& queue, const RunSearch& search) {
   const LaunchShape shape{search.blocks, kRunThreads, shared_bytes<RunShared>()};
   with_word_type(search.column.key.bytes, [&](auto word) {
-    enqueue<count_runs_kernel<decltype(word)>>(queue, "count_runs", shape, RunJob::kBatch, Search(search).job);
+    enqueue<count_runs_kernel<decltype(word)>>(queue, "count_runs", shape, RunJob::kBatch,
+                                               Search(search).job);
   });
 }
 

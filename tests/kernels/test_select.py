@@ -1,0 +1,112 @@
+"""The routes that select, and the sorts that a large k falls through to."""
+
+import math
+
+import pytest
+import torch
+
+import fastsort
+from fastsort.backends.cuda.plan.table import override
+from kernels.distributions import misleading
+from kernels.gates import BUCKETS, LEVELS, gates_opened
+from kernels.rig import emulated
+from support import KINDS, assert_same, make_keys, name_of
+
+WIDTHS = [torch.uint8, torch.bfloat16, torch.float32, torch.int64]
+# For each: a shape, and the route that must take a small k.
+SHAPES = {
+    "warp": ((9, 200), "warp_select"),
+    "long warp": ((5, 511), "warp_select"),
+    "block": ((2, 3001), "block_select"),
+    "many blocks": ((140, 1100), "block_select"),
+    "team": ((1, 40_003), "block_select"),
+}
+
+
+def check_all(rig, keys):
+    length = keys.shape[-1]
+    for k in (1, 7, 32):
+        rig.check_top(keys, k)
+    for k in (1, length // 3, length):
+        rig.check_kth(keys, k)
+    rig.check_medians(keys)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS, ids=name_of)
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_kind_of_keys(rig, name, dtype):
+    shape, route = SHAPES[name]
+    for kind in KINDS[:: 4 if name == "many blocks" else 1]:
+        keys = make_keys(kind, shape, dtype)
+        assert rig.route(fastsort.topk, keys, 7) == rig.route(fastsort.kthvalue, keys, 99) == route
+        check_all(rig, keys)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_rows_that_are_mostly_masked(rig, name):
+    keys = make_keys("normal", SHAPES[name][0], torch.float32)
+    check_all(rig, keys.masked_fill(keys < 2.5, -math.inf))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
+@pytest.mark.parametrize("length", [9000, 120_001])
+@pytest.mark.parametrize("sampled_are_least", [False, True])
+def test_a_sample_that_misleads(rig, length, dtype, sampled_are_least):
+    for first, count in ((0, 20), (0, 1000), (length // 2, 1)):
+        samples = rig.plan(length, dtype, (first, count)).select.samples
+        keys = misleading(length, dtype, samples, sampled_are_least)
+        rig.check_kth(keys, first + 1) if first else rig.check_top(keys, count)
+
+
+def test_a_long_row_is_read_about_once():
+    keys = make_keys("normal", 300_000, torch.float32)
+    with emulated("_emulator_checked") as rig:
+        for function, k in ((fastsort.topk, 50), (fastsort.kthvalue, 100_000)):
+            launches = rig.launches(function, keys, k)
+            assert keys.nbytes < sum(each["bytes_read"] for each in launches) < 1.8 * keys.nbytes
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.int64], ids=name_of)
+@pytest.mark.parametrize(
+    "route, length, tuning",
+    [
+        ("network", 60, {}),
+        ("block", 900, {}),
+        ("slices", 9001, {}),
+        ("sweep", 9001, {"block_length": 0, "slice_length": 0}),
+    ],
+)
+def test_a_large_k_sorts_and_drops_the_rest(rig, route, length, tuning, dtype):
+    with override(**tuning):
+        for rows, kind in ((1, "normal"), (1, "sorted"), (2, "special"), (2, "few")):
+            keys = make_keys(kind, (rows, length), dtype)
+            assert rig.route(fastsort.topk, keys, length // 2) == route
+            for k in (length // 5, length - 1, length):
+                rig.check_top(keys, k)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_buckets_drop_the_rest(rig, rows):
+    keys = make_keys("uniform", (rows, 16_003), torch.float32)
+    with override(**LEVELS[2]), gates_opened() as opened:
+        rig.check_top(keys, 7001)
+    assert opened == [BUCKETS, BUCKETS]
+
+
+@pytest.mark.parametrize("transpose_keys", [0, 1 << 30])
+@pytest.mark.parametrize("length", [300, 2500, 20_000])
+def test_strided_rows(rig, length, transpose_keys):
+    keys = make_keys("normal", (length, 3), torch.float32)
+    with override(transpose_keys=transpose_keys):
+        for k in (5, length // 2):
+            rig.check_top(keys, k, dim=0)
+        rig.check_medians(keys, dim=0)
+        rig.check_kth(keys[:, 1], length // 4)
+
+
+def test_each_row_has_its_own_rank(rig):
+    keys = make_keys("normal", (3, 20_000), torch.float32)
+    keys[1, ::3] = keys[2, 100:] = math.nan
+    assert rig.route(fastsort.nanquantile, keys, 0.3, 1, interpolation="lower") == "block_select"
+    found = fastsort.nanquantile(rig.put(keys), 0.3, 1, interpolation="lower")
+    assert_same(found, torch.nanquantile(keys, 0.3, 1, interpolation="lower"))
