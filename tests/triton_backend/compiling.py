@@ -55,7 +55,7 @@ def runs(length, size, dtype, fill=0):
 def each_kernel():
     probe()
     sort((100, 100), torch.float32, dim=0)
-    sort((10**5,), torch.bfloat16)
+    sort((10**4,), torch.bfloat16)
     sort((10**8,), torch.float32)
     sort((10**8,), torch.bool, values=False)
     segments(2**32, 100, torch.int64)
@@ -63,7 +63,7 @@ def each_kernel():
 
 
 def each_variant(dtype):
-    for length in (100, 10**5, 10**8):
+    for length in (100, 4096, 8192, 10**4, 10**8):
         sort((length,), dtype)
         sort((length,), dtype, values=False, index_dtype=torch.int32)
         sort((length,), dtype, index_dtype=None)

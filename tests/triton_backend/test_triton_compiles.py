@@ -36,8 +36,9 @@ def test_compiled_kernels():
             assert kernel["barriers"] <= 80, kernel
             assert kernel["shuffles"] <= 150, kernel
 
-    # From 2 keys to 2^33: tile sizes, index widths, and rows or segments, but never a length.
-    most = {"sort_rows": 3, "merge_runs": 2, "count_digits": 4, "scan_counts": 5, "scatter": 4}
+    # From 2 keys to 2^33: tile and scan shapes, index widths, the survey, and rows or segments,
+    # but never a length.
+    most = {"sort_rows": 5, "merge_runs": 2, "count_digits": 8, "scan_counts": 6, "scatter": 4}
     assert set(most) < set(report["variants"])
     for name, count in report["variants"].items():
         assert count <= most.get(name, 1), report["variants"]

@@ -1,6 +1,5 @@
 """Thresholds, the choice against torch, workspace, and refusals."""
 
-import math
 import sys
 
 import pytest
@@ -9,7 +8,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import fastsort
 from fastsort.backends.base import RunRequest
-from fastsort.backends.triton import plan
 from fastsort.backends.triton.backend import TRITON
 from fastsort.explaining import rehearse
 from fastsort.ops.operator import intercept
@@ -21,14 +19,6 @@ def meta(shape, dtype):
     return torch.empty(shape, dtype=dtype, device="meta")
 
 
-@pytest.mark.parametrize("most", [2, 4, 8])
-def test_merges_join_every_run_in_the_fewest_launches(most):
-    for runs in range(2, 1100):
-        ways = plan.merge_ways(runs, most)
-        assert math.prod(ways) >= runs > most ** (len(ways) - 1)
-        assert all(2 <= each <= most for each in ways)
-
-
 @pytest.mark.parametrize(
     ("operation", "keys", "dim", "expected"),
     [
@@ -37,16 +27,29 @@ def test_merges_join_every_run_in_the_fewest_launches(most):
         ("sort", meta((10**7, 2), torch.int64), 1, True),
         ("sort", meta((16_384, 1024), torch.float32), 1, True),
         ("sort", meta((1024, 16_384), torch.float32), 0, False),
-        ("sort", meta(10**8, torch.float32), 0, False),
+        ("sort", meta((4096, 4096), torch.float32), 1, False),
+        ("sort", meta((64, 131_072), torch.int64), 1, True),
+        ("sort", meta((8, 10**6), torch.int64), 1, False),
+        ("sort", meta(10**8, torch.float32), 0, True),
+        ("sort", meta(10**8, torch.int32), 0, False),
+        ("sort", meta(10**6, torch.float32), 0, False),
+        ("sort", meta(10**6, torch.int64), 0, False),
         ("sort", meta(1000, torch.int64), 0, False),
-        ("unique", meta(10**8, torch.int64), None, True),
-        ("unique", meta((2_000_000, 4), torch.int32), 0, True),
+        ("sort", meta((), torch.int64), 0, False),
+        ("unique", meta(10**8, torch.float32), None, False),
+        ("unique", meta((5_000_000, 4), torch.int32), 0, True),
         ("unique", meta((12, 80_000), torch.int64), 0, False),
         ("unique_consecutive", meta(10**8, torch.int64), None, False),
     ],
 )
 def test_auto_takes_triton_only_where_it_should_win(operation, keys, dim, expected):
     call = intercept(lambda: getattr(fastsort, operation)(keys, dim=dim))
+    assert call.outruns_torch(TRITON.thresholds) is expected
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [(torch.float32, True), (torch.bool, False)])
+def test_auto_takes_triton_for_an_inverse(dtype, expected):
+    call = intercept(lambda: fastsort.unique(meta((10**4, 10**4), dtype), return_inverse=True))
     assert call.outruns_torch(TRITON.thresholds) is expected
 
 

@@ -9,8 +9,8 @@ from fastsort.ops.sort import Sort
 from support import DTYPES, assert_same, make_keys, name_of, reference_sort
 from triton_backend.watch import names
 
-RADIX = {"tile_length": TILE, "merge_length": 0, "launch_bound_keys": 0}
-MERGE = {"tile_length": TILE}
+RADIX = {"tile_bytes": 0, "merge_keys": 0}
+MERGE = {"tile_bytes": 0}
 
 
 @pytest.fixture
@@ -89,10 +89,22 @@ def test_merges_keep_ties_in_order(check, descending):
     assert check(keys, descending=descending, **MERGE) == "merge"
 
 
-def test_several_merges_of_several_rows(check, launches):
-    keys = make_keys("narrow", (2, 2 * TILE + 5), torch.int32)
-    assert check(keys, launch_bound_keys=0, **MERGE) == "merge"
-    assert names(launches).count("merge_runs") == 2
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.uint64], ids=name_of)
+def test_merges_keep_the_extreme_integers_in_order(check, dtype, descending):
+    extremes = torch.tensor([torch.iinfo(dtype).min, torch.iinfo(dtype).max, 1], dtype=dtype)
+    assert check(extremes.repeat(TILE // 3 + 9), descending=descending, **MERGE) == "merge"
+
+
+def test_several_merges_of_several_rows(check, launches, monkeypatch):
+    monkeypatch.setattr("fastsort.backends.triton.plan.MERGE_WAYS", 2)
+    assert check(make_keys("narrow", (2, 4 * TILE + 5), torch.int16), **MERGE) == "merge"
+    assert names(launches).count("merge_runs") == 3
+
+
+def test_one_merge_of_the_largest_tiles(check, launches):
+    assert check(make_keys("narrow", 6 * TILE + 1, torch.int64), merge_keys=0) == "merge"
+    assert names(launches) == ["sort_rows", "merge_runs"]
 
 
 @pytest.mark.parametrize("limits", [{}, MERGE, RADIX], ids=["tile", "merge", "radix"])
@@ -106,21 +118,38 @@ def test_long_rows_are_sorted_together(check):
     assert check(make_keys("uniform", (2, 2 * TILE), torch.int16), **RADIX) == "radix"
 
 
-def test_a_scan_of_several_steps(check, monkeypatch):
-    monkeypatch.setattr("fastsort.backends.triton.plan.scan_shape", lambda *_: (2, 128))
-    assert check(make_keys("uniform", 4 * TILE + 1, torch.uint8), **RADIX) == "radix"
+@pytest.mark.parametrize(
+    ("shape", "count_programs", "group", "scans"),
+    [
+        pytest.param(8 * TILE + 1, 9, 1, 1, id="a scan of several steps"),
+        pytest.param(6 * TILE + 1, 2, 4, 1, id="a short last group"),
+        pytest.param((2, 4 * TILE), 4, 2, 1, id="full groups"),
+        pytest.param((2, 2 * TILE + 1), 1, 4, 0, id="a group for each row"),
+    ],
+)
+def test_tiles_are_counted_in_groups(
+    check, launches, monkeypatch, shape, count_programs, group, scans
+):
+    monkeypatch.setattr("fastsort.backends.triton.plan.scan_digits", lambda *_: 256)
+    keys = make_keys("uniform", shape, torch.uint8)
+    assert check(keys, count_programs=count_programs, **RADIX) == "radix"
+    assert launches[-1].arguments[-3] == group
+    assert names(launches).count("scan_counts") == scans
 
 
-def test_the_narrow_scan(check):
-    keys = make_keys("uniform", TILE + 1, torch.uint8)
-    assert check(keys, narrow_scan_tiles=2, **RADIX) == "radix"
+def test_tiles_of_one_digit_skip_the_network(check, monkeypatch, device):
+    if device.type != "cpu":
+        pytest.skip("only the interpreter shows which branch ran")
+    monkeypatch.delattr("fastsort.backends.triton.kernels.radix.sort_all")
+    keys = torch.tensor([700, -3, 5], dtype=torch.int16).repeat_interleave(TILE)
+    assert check(keys, **RADIX) == "radix"
 
 
 def test_indices_that_travel_in_64_bits(check, monkeypatch, launches):
     target = "fastsort.backends.triton.routes.radix.narrowest_index_dtype"
     monkeypatch.setattr(target, lambda length: torch.int64)
     assert check(make_keys("uniform", TILE + 1, torch.int16), **RADIX) == "radix"
-    assert not any(getattr(each, "dtype", 0) == torch.int32 for each in launches[-1].arguments)
+    assert launches[-1].arguments[4].dtype == torch.int64
 
 
 def below(high, seed=0):
@@ -132,26 +161,26 @@ def below(high, seed=0):
     [
         pytest.param(below(1) - 7, False, 1, id="constant"),
         pytest.param(below(256), True, 1, id="one byte"),
-        pytest.param(below(200) - 100, False, 1, id="across zero"),
-        pytest.param((below(200) - 100) << 24, True, 1, id="across zero, low bytes constant"),
+        pytest.param(below(200) - 100, False, 2, id="across zero"),
+        pytest.param((below(200) - 100) << 24, True, 2, id="across zero, low bytes constant"),
         pytest.param(below(256) << 56 | below(256, 1), False, 2, id="far apart"),
+        pytest.param(below(2) - 1, True, 1, id="the sign alone"),
+        pytest.param(below(512) - 256, False, 2, id="a full byte under the sign"),
+        pytest.param(below(514) - 257, False, 3, id="one bit more"),
         pytest.param(below(1 << 20), False, 3, id="three bytes"),
         pytest.param(torch.cat((below(9)[1:], torch.tensor([1 << 40]))), False, 2, id="last key"),
     ],
 )
 def test_constant_digits_are_skipped(check, launches, keys, descending, passes):
     assert check(keys, descending=descending, **RADIX) == "radix"
-    (schedule,) = [each.arguments[1] for each in launches if each.name == "write_schedule"]
-    assert schedule[1] == passes
-    if schedule.is_cpu:
+    if launches[0].arguments[0].is_cpu:
         assert sum(each.stores > 0 for each in launches if each.name == "scatter") == passes
 
 
-def test_a_survey_of_several_steps(check, monkeypatch):
-    monkeypatch.setattr("fastsort.backends.triton.plan.SURVEY_PROGRAMS", 1)
+def test_a_survey_of_several_steps(check):
     keys = below(9).short()
     keys[-1] = -300
-    assert check(keys, **RADIX) == "radix"
+    assert check(keys, count_programs=1, **RADIX) == "radix"
 
 
 @pytest.mark.parametrize(

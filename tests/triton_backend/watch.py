@@ -2,7 +2,8 @@
 
 The interpreter runs programs in order and gives zeros for masked loads. These checks stand in for
 the rest: every access lies inside an argument, no program reads what any program has written in
-that launch or writes what another has touched, and masked loads give rubbish.
+that launch or writes what another has touched, and masked loads give rubbish. The one atomic, the
+survey's, is not watched: its result is the same in any order.
 """
 
 from functools import partial

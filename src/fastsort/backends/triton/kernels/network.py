@@ -41,7 +41,8 @@ def _sort(words: tl.tensor, levels: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
             turn = (position >> level) & tl.where(level < levels, 1, 0)
             if level > 1:
                 turn ^= (position >> (level - 1)) & 1
-            words ^= (-turn).to(words.dtype)
+            # A multiply-add does so on another pipe than the one that the comparisons fill.
+            words = words * (1 - 2 * turn).to(words.dtype) - turn.to(words.dtype)
             if level > HELD:
                 # Rotations stop at multiples of HELD, as each distinct one holds address registers.
                 words = _rotate(words, BITS + HELD - _top((level - 1) // HELD * HELD, HELD, BITS))

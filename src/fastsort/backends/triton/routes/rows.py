@@ -1,5 +1,8 @@
 """Sorting along a dimension."""
 
+from itertools import pairwise
+
+import torch
 from torch import Tensor
 
 from fastsort.backends.triton import plan
@@ -7,8 +10,8 @@ from fastsort.backends.triton.kernels.merge import merge_runs
 from fastsort.backends.triton.kernels.tiles import sort_rows
 from fastsort.backends.triton.kernels.transpose import transpose
 from fastsort.backends.triton.routes.launcher import Launcher
-from fastsort.backends.triton.routes.radix import Tiling, radix_sort
-from fastsort.keys import bits_of, narrowest_index_dtype
+from fastsort.backends.triton.routes.radix import radix_sort
+from fastsort.keys import bits_of
 
 
 def sort(
@@ -31,13 +34,12 @@ def sort(
 
     length = keys.shape[-1]
     rows = keys.numel() // length
-    chosen = plan.plan_rows(rows, length, keys.dtype, launcher.limits)
+    chosen = plan.plan_rows(rows, length, keys.element_size(), launcher.limits)
     launcher.note(chosen.route, chosen.why)
     if chosen.route == "radix":
-        tiling = Tiling(rows, -(-length // plan.TILE), length, None)
-        radix_sort(launcher, keys, tiling, descending, row_values, row_indices)
+        radix_sort(launcher, keys, rows, length, None, descending, row_values, row_indices)
     else:
-        _sort_and_merge(launcher, keys, rows, chosen, descending, row_values, row_indices)
+        _sort_and_merge(launcher, keys, rows, chosen.tile, descending, row_values, row_indices)
 
     for staged, output in ((row_values, values), (row_indices, indices)):
         if staged is not None and output is not None and staged is not output:
@@ -48,36 +50,29 @@ def _sort_and_merge(
     launcher: Launcher,
     keys: Tensor,
     rows: int,
-    chosen: plan.Plan,
+    tile: int,
     descending: bool,
     values: Tensor | None,
     indices: Tensor | None,
 ) -> None:
-    length, tile, flip = keys.shape[-1], chosen.tile, -int(descending)
+    length, count, flip = keys.shape[-1], keys.numel(), -int(descending)
+    runs = [run for level in range(16) if (run := tile * plan.MERGE_WAYS**level) < length]
 
     def spare() -> tuple[Tensor, Tensor | None]:
-        count, carried = keys.numel(), narrowest_index_dtype(length)
-        order = None if indices is None else launcher.scratch(keys, count, carried)
+        order = None if indices is None else launcher.scratch(keys, count, torch.int32)
         return launcher.scratch(keys, count), order
 
-    spares = [spare() for _ in chosen.ways[:2]]
-
-    def targets(merges_left: int) -> tuple[Tensor | None, Tensor | None]:
-        return spares[(merges_left - 1) % 2] if merges_left else (values, indices)
-
+    spares = [spare() for _ in runs[:2]]
+    targets = [*(spares[level % 2] for level in range(len(runs))), (values, indices)]
     levels = max(1, (min(length, tile) - 1).bit_length())
     programs = -(-rows // (tile >> levels)) * -(-length // tile)
-    source = targets(len(chosen.ways))
-    launcher.launch(
-        sort_rows, programs, plan.warps_for(tile), plan.registers_for(tile, keys.element_size())
-    )(keys, *source, rows, length, levels, flip, tile.bit_length() - 1)
-    run = tile
-    for done, ways in enumerate(chosen.ways, 1):
-        target = targets(len(chosen.ways) - done)
-        launcher.launch(merge_runs, rows * -(-length // plan.SEARCH_BLOCK), plan.SEARCH_WARPS)(
-            *source, *target, length, run, ways, flip, plan.SEARCH_BLOCK
-        )
-        source, run = target, run * ways
+    launcher.launch(sort_rows, programs, plan.warps_for(tile), plan.REGISTERS)(
+        keys, *targets[0], rows, length, levels, flip, tile.bit_length() - 1
+    )
+    for run, (source, target) in zip(runs, pairwise(targets), strict=True):
+        launcher.launch(
+            merge_runs, rows * -(-length // plan.SEARCH_BLOCK), registers=plan.REGISTERS
+        )(*source, *target, length, run, flip, plan.MERGE_WAYS, plan.SEARCH_BLOCK)
 
 
 def _staged(launcher: Launcher, output: Tensor | None) -> Tensor | None:

@@ -8,7 +8,7 @@ from fastsort.backends.triton import plan
 from fastsort.backends.triton.kernels.segments import locate_segments, mark_segments
 from fastsort.backends.triton.kernels.tiles import sort_short_segments
 from fastsort.backends.triton.routes.launcher import Launcher
-from fastsort.backends.triton.routes.radix import Tiling, radix_sort
+from fastsort.backends.triton.routes.radix import radix_sort
 from fastsort.torch_internals import assert_on_device
 
 
@@ -32,13 +32,12 @@ def sort_segments(
 
     windows = -(-length // plan.SHORT_SEGMENT)
     spans = launcher.scratch(keys, 2 * windows, torch.int64)
-    launcher.launch(locate_segments, -(-windows // plan.SEARCH_BLOCK), plan.SEARCH_WARPS)(
+    launcher.launch(locate_segments, -(-windows // plan.SEARCH_BLOCK))(
         offsets, marks, spans, bounds, length, plan.SHORT_SEGMENT, plan.SEARCH_BLOCK
     )
     # The long segments go first, as they use all of `indices` for scratch.
     if length > plan.SHORT_SEGMENT:
-        radix_sort(launcher, keys, Tiling(windows, 1, length, spans), descending, values, indices)
-    registers = plan.registers_for(plan.TILE, keys.element_size())
-    launcher.launch(sort_short_segments, windows, plan.warps_for(plan.TILE), registers)(
+        radix_sort(launcher, keys, windows, length, spans, descending, values, indices)
+    launcher.launch(sort_short_segments, windows, plan.warps_for(plan.TILE), plan.MORE_REGISTERS)(
         keys, values, indices, marks, spans, length, -int(descending), plan.TILE.bit_length() - 1
     )
