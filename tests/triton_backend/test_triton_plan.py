@@ -28,16 +28,33 @@ def meta(shape, dtype):
         ("sort", meta((16_384, 1024), torch.float32), 1, True),
         ("sort", meta((1024, 16_384), torch.float32), 0, False),
         ("sort", meta((4096, 4096), torch.float32), 1, False),
+        ("sort", meta((4096, 4097), torch.float32), 1, True),
+        ("sort", meta((4096, 4097), torch.uint8), 1, False),
         ("sort", meta((64, 131_072), torch.int64), 1, True),
         ("sort", meta((8, 10**6), torch.int64), 1, False),
         ("sort", meta(10**8, torch.float32), 0, True),
         ("sort", meta(10**8, torch.int32), 0, False),
         ("sort", meta(10**6, torch.float32), 0, False),
         ("sort", meta(10**6, torch.int64), 0, False),
+        ("sort", meta(393_216, torch.int64), 0, True),
+        ("sort", meta(393_217, torch.int64), 0, False),
+        ("sort", meta(262_144, torch.float64), 0, False),
+        ("sort", meta(262_143, torch.int64), 0, False),
+        ("sort", meta((2, 131_072), torch.int64), 1, False),
+        ("sort", meta(10**8, torch.float64), 0, False),
+        ("sort", meta((8192, 512), torch.uint8), 1, True),
+        ("sort", meta((8192, 513), torch.uint8), 1, False),
+        ("sort", meta((8191, 512), torch.uint8), 1, False),
+        ("sort", meta((256, 16_385), torch.int16), 1, True),
+        ("sort_values", meta(2**20, torch.int64), 0, True),
+        ("sort_values", meta(2**20 - 1, torch.int64), 0, False),
+        ("sort_values", meta((1024, 1024), torch.int32), 1, True),
+        ("sort_values", meta((4096, 4096), torch.int32), 1, False),
         ("sort", meta(1000, torch.int64), 0, False),
         ("sort", meta((), torch.int64), 0, False),
         ("unique", meta(10**8, torch.float32), None, False),
-        ("unique", meta((5_000_000, 4), torch.int32), 0, True),
+        ("unique", meta((300_000, 4), torch.int32), 0, True),
+        ("unique", meta((5_000_000, 4), torch.int32), 0, False),
         ("unique", meta((12, 80_000), torch.int64), 0, False),
         ("unique_consecutive", meta(10**8, torch.int64), None, False),
     ],
@@ -50,6 +67,12 @@ def test_auto_takes_triton_only_where_it_should_win(operation, keys, dim, expect
 @pytest.mark.parametrize(("dtype", "expected"), [(torch.float32, True), (torch.bool, False)])
 def test_auto_takes_triton_for_an_inverse(dtype, expected):
     call = intercept(lambda: fastsort.unique(meta((10**4, 10**4), dtype), return_inverse=True))
+    assert call.outruns_torch(TRITON.thresholds) is expected
+
+
+@pytest.mark.parametrize(("length", "expected"), [(2**18, True), (10**7, False)])
+def test_auto_takes_triton_for_a_lexsort_that_merges(length, expected):
+    call = intercept(lambda: fastsort.lexsort(meta((2, length), torch.int32)))
     assert call.outruns_torch(TRITON.thresholds) is expected
 
 

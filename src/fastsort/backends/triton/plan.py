@@ -35,8 +35,8 @@ class Limits(NamedTuple):
 
     tile_bytes: int = 1 << 15
     """The longest row that one program sorts without spilling. A key takes at least four bytes."""
-    merge_keys: int = 1 << 14
-    """Times the square of a key's bytes: up to this many keys, merging beats a radix sort."""
+    merge_keys: int = 1 << 16
+    """Per byte of key: up to this many keys, merging beats a radix sort."""
     count_programs: int = 1024
     """Enough to fill a card. Past this many tiles, each program counts several."""
 
@@ -56,7 +56,7 @@ def plan_rows(rows: int, length: int, width: int, limits: Limits) -> Plan:
     if length <= largest:
         tile = max(TILE, 1 << (length - 1).bit_length())
         return Plan("tile", f"a row fits a tile of {tile:,} keys", tile)
-    if width > 1 and rows * length <= limits.merge_keys * width**2:
+    if width > 1 and rows * length <= limits.merge_keys * width:
         return Plan("merge", "there are too few keys to hide a radix sort's launches")
     if width >= 4 and length <= MERGE_WAYS * largest:
         return Plan("merge", "one merge joins a row's tiles", largest)
@@ -79,40 +79,44 @@ def scan_digits(rows: int, ragged: bool) -> int:
 
 FEWEST_KEYS = 1 << 22
 """Triton wins on the device well below this, but its launches would keep the device waiting."""
-MERGED_WORDS = range(1 << 18, (1 << 19) + 1)
-"""For this many 64-bit keys, five launches stand against torch's twenty."""
+MERGED_WORDS = range(1 << 18, (3 << 17) + 1)
+"""For this many 64-bit integers, five launches stand against torch's twenty."""
 
 
 class TritonThresholds(Thresholds):
     """Where Triton is no slower than torch, whatever the keys hold."""
 
     def sort(self, keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
-        if torch_wastes_memory(keys.numel(), indexed):
-            return True
+        count, width = keys.numel(), keys.element_size()
         length = keys.shape[dim] if keys.ndim else 1
-        if length <= 4096:
-            # torch sorts these on chip too, in any layout, and from 1,025 keys about as fast.
-            return keys.numel() >= FEWEST_KEYS and length <= 1024 and keys.stride(dim) == 1
-        return _wins_long_rows(keys, length)
+        if count < FEWEST_KEYS and not torch_wastes_memory(count, indexed):
+            return count == length and _wins_vector(keys)
+        # Between these lengths torch sorts on chip about as fast, or makes few passes.
+        short, long = (1024, 4096) if width >= 4 else (512, 16_384)
+        if length <= long:
+            return length <= short and keys.stride(dim) == 1
+        # From a million keys, torch sorts each row as a vector.
+        return length < 10**6 or not indexed or _wins_vector(keys)
 
     def unique(self, keys: Tensor, indexed: bool) -> bool:
         # Without positions, torch moves keys alone. It need not sort bools at all.
-        return indexed and keys.dtype is not torch.bool and _wins_long_rows(keys, keys.numel())
+        return indexed and keys.dtype is not torch.bool and _wins_vector(keys)
 
     def sort_segments(self, keys: Tensor) -> bool:
         return keys.numel() >= FEWEST_KEYS // 2
 
     def lexsort(self, length: int) -> bool:
-        return length in MERGED_WORDS or length >= FEWEST_KEYS
+        # More words would lose if all their bits varied, which the host cannot know.
+        return length in MERGED_WORDS
 
     def unique_rows(self, count: int) -> bool:
         return self.lexsort(count)
 
 
-def _wins_long_rows(keys: Tensor, length: int) -> bool:
-    count, wide = keys.numel(), keys.element_size() == 8
-    if count < FEWEST_KEYS:
-        return wide and count in MERGED_WORDS and count == length
-    # From a million keys torch sorts row by row, and wins if all 64 bits vary. Narrower keys tie,
-    # which is enough for those that the torch backend must first map to integers.
-    return length < 10**6 or keys.dtype is torch.bool or (keys.is_floating_point() and not wide)
+def _wins_vector(keys: Tensor) -> bool:
+    count, floating = keys.numel(), keys.is_floating_point()
+    if keys.element_size() == 8:
+        # The radix sort loses if all 64 bits vary, and a merge maps a float at every step.
+        return count in MERGED_WORDS and not floating
+    # Narrower keys tie, which is enough for those that the torch backend must map to integers.
+    return count >= FEWEST_KEYS and (floating or keys.dtype is torch.bool)
