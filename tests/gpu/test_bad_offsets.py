@@ -1,4 +1,4 @@
-"""Bad offsets stop the call. A device-side check spoils its process, so each gets its own."""
+"""Bad offsets and ids stop the call. A device-side check spoils its process, so each gets its own."""
 
 import subprocess
 import sys
@@ -36,3 +36,16 @@ def test_bad_offsets_stop_the_call(target, kind):
     assert child.returncode != 0
     # An illegal address would be reported as such.
     assert ("device-side assert" if target.is_gpu else "Error: offsets") in child.stderr
+
+
+@pytest.mark.parametrize("size", [200, 1000])
+def test_a_bad_id_stops_the_call(target, size):
+    script = (
+        "import torch, fastsort\n"
+        f"with fastsort.use_backend('{target.name}'):\n"
+        f"    fastsort.group_by(torch.arange({size} + 1, device='{target.device}'), {size})[0].cpu()"
+    )
+    child = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
+    )
+    assert ("device-side assert" if target.is_gpu else "Error: ids must") in child.stderr

@@ -63,6 +63,7 @@ def test_lexsort_with_fields_across_words(rig, route, length):
             rig.check_lexsort([column("uniform", torch.int64), column("few", torch.uint64)])
 
 
+@override(slice_length=0)
 def test_lexsort_sorts_only_the_words_that_the_ranges_need(counted):
     keys = list(torch.randint(100_000, (3, 20_000), generator=torch.Generator().manual_seed(0)))
     launches = counted.launches(counted.check_lexsort, keys)

@@ -14,7 +14,7 @@ from fastsort.backends.cuda.plan.tuning import Card, Tuning
 @pytest.mark.parametrize(("capability", "bound"), [(89, 896), (90, 1024), (120, 896), (121, 896)])
 def test_the_largest_sorters_reach_the_bound_and_no_further(capability, bound):
     card = Card("with ample shared memory", capability, 100, 227 << 10, 228 << 10, 50 << 20)
-    target = Target(load("_emulator"), card, Tuning(bucket_keys=0), "defaults")
+    target = Target(load("_emulator"), card, Tuning(bucket_keys=0, slice_length=0), "defaults")
 
     def plan(length):
         return plan_sort(target, Problem(key_type(torch.int32), single_row(length, 1), True, 8))

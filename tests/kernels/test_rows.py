@@ -26,7 +26,7 @@ def test_short_rows_around_each_width(rig, dtype):
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 def test_rows_in_one_block(rig, dtype, descending):
-    lengths = (257, 384, 385, 512, 513, 1000, 1537, 4097)
+    lengths = (257, 384, 385, 512, 513, 1000, 1537, 4096)
     for number, kind in enumerate(KINDS):
         length = lengths[(number + DTYPES.index(dtype) + descending) % len(lengths)]
         keys = make_keys(kind, (5 if length < 1024 else 1, length), dtype, number)
@@ -36,6 +36,7 @@ def test_rows_in_one_block(rig, dtype, descending):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
 @pytest.mark.parametrize("copies", [2, 9, 25, 41, 81, 129, 3000])
+@override(slice_length=0)
 def test_crowded_bins_on_chip(rig, dtype, copies):
     """Spread copies of one key, and as many of two close keys, side by side."""
     keys = make_keys("normal", 9000, dtype)

@@ -10,6 +10,7 @@ from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import misleading
 from kernels.gates import BUCKETS, LEVELS, gates_opened
 from kernels.rig import emulated
+from kernels.traffic import total
 from support import KINDS, assert_same, make_keys, name_of
 
 WIDTHS = [torch.uint8, torch.bfloat16, torch.float32, torch.int64]
@@ -63,7 +64,7 @@ def test_a_long_row_is_read_about_once():
     with emulated("_emulator_checked") as rig:
         for function, k in ((fastsort.topk, 50), (fastsort.kthvalue, 100_000)):
             launches = rig.launches(function, keys, k)
-            assert keys.nbytes < sum(each["bytes_read"] for each in launches) < 1.8 * keys.nbytes
+            assert keys.nbytes < total(launches, "read_bytes") < 1.8 * keys.nbytes
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.int64], ids=name_of)

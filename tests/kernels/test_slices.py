@@ -22,12 +22,12 @@ def test_each_set_of_outputs(rig):
     rig.check_variants(keys)
     for dtype in (torch.uint8, torch.int64):
         payload = make_keys("uniform", len(keys), dtype)
-        assert rig.route(fastsort.sort_by_key, keys, payload) == "slices"
+        assert "slices" in rig.route(fastsort.sort_by_key, keys, payload)
         rig.check_by_key(keys, payload)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
 @pytest.mark.parametrize("sampled_are_least", [False, True])
 def test_a_slice_that_a_block_cannot_hold(rig, dtype, sampled_are_least):
-    samples = rig.plan(30_000, dtype).select.samples
-    rig.check_sort(misleading(30_000, dtype, samples, sampled_are_least))
+    samples = rig.plan(24_000, dtype).select.samples
+    rig.check_sort(misleading(24_000, dtype, samples, sampled_are_least))

@@ -22,7 +22,7 @@ def rehearse(request):
 
     def first_launch(plan):
         queue = kernels.Queue.rehearsal()
-        queue.sort(kernels.Sorter(plan), plan.rows, plan.length, *[0] * 6, None)
+        queue.sort(kernels.Sorter(plan), plan.rows, plan.length, *[0] * 6, None, 0)
         return queue.rehearsed()[0][:3]
 
     return first_launch

@@ -34,8 +34,9 @@ def test_every_dtype_and_kind_around_tile_boundaries(rig, sweeps, dtype, descend
 def test_the_boundary_between_one_block_and_passes(rig, dtype):
     for extra, route in ((0, "block"), (1, "sweep")):
         keys = make_keys("uniform", rig.capacity(dtype) + extra, dtype)
-        assert rig.route(fastsort.sort, keys) == route
-        rig.check_sort(keys)
+        with override(slice_length=0):
+            assert rig.route(fastsort.sort, keys) == route
+            rig.check_sort(keys)
 
 
 @pytest.mark.parametrize("passes", range(1, 9))

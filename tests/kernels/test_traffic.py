@@ -63,7 +63,7 @@ def test_unwanted_outputs_never_move(counted):
     assert bytes_per_key(counted.launches(fastsort.argsort, keys), keys) == 68 - 4
 
 
-@pytest.mark.parametrize("shape", [(8192, 2), (512, 32), (64, 256), (16, 1024), (2, 16_384)])
+@pytest.mark.parametrize("shape", [(8192, 2), (512, 32), (64, 256), (16, 1024), (5, 16_384)])
 def test_rows_on_chip_are_read_and_written_once(counted, shape):
     keys = make_keys("normal", shape, torch.float32)
     launches = counted.launches(counted.check_sort, keys)

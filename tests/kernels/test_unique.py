@@ -5,7 +5,8 @@ import torch
 
 import fastsort
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import sampled_positions, zipf
+from kernels.distributions import repeated, sampled_positions, zipf
+from kernels.gates import LEVELS
 from kernels.traffic import bytes_per_key
 from support import DTYPES, make_keys, name_of, reference_sort
 
@@ -78,18 +79,37 @@ def test_frequent_keys_are_set_aside_and_put_back(rig, dtype, bucket_keys):
             rig.check_inverse(make_keys(kind, 17_000, dtype))
 
 
-def test_thinned_keys_are_sorted_on_chip(rig):
-    keys = zipf(9000, torch.int32)
-    with override(grouped_inverse_keys=0, thinning_percent=5):
-        route = rig.route(fastsort.unique, keys, return_inverse=True)
-        assert "thinning" in route
-        assert "block" in route
-        rig.check_inverse(keys)
+@pytest.mark.parametrize("sorter, slice_length", [("block", 0), ("slices", 100_000)])
+def test_thinned_keys_are_sorted_on_chip(rig, sorter, slice_length):
+    with override(grouped_inverse_keys=0, thinning_percent=5, slice_length=slice_length):
+        for keys in (zipf(9000, torch.int32), make_keys("few", 9000, torch.int64)):
+            route = rig.route(fastsort.unique, keys, return_inverse=True)
+            assert f"thinning + {sorter}" in route
+            rig.check_inverse(keys)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int32, torch.float64], ids=name_of)
+@pytest.mark.parametrize("copies", [1, 3, 700])
+def test_the_finish_counts_runs(counted, dtype, copies):
+    keys = repeated(40_001, dtype, copies)
+    if dtype.is_floating_point:
+        keys[::4] = make_keys("special", len(keys[::4]), dtype)
+    with override(**LEVELS[1]):
+        counted.check_unique(keys)
+        launches = counted.launches(fastsort.unique, keys)
+    (count,) = (each for each in launches if each["name"] == "count_runs")
+    assert count["read_bytes"] < keys.nbytes / 3
+
+
+def test_one_stray_key_that_the_tally_did_not_sample(rig):
+    keys = make_keys("narrow", 30_000, torch.int64)
+    keys[12_345] = 2**40
+    rig.check_unique(keys)
 
 
 def test_a_sample_that_overrates_a_key(rig):
     keys = make_keys("uniform", 20_480, torch.int64)
-    keys[sampled_positions(len(keys), 640)] = 7
+    keys[sampled_positions(len(keys), 32)] = 7
     with override(grouped_inverse_keys=0):
         rig.check_inverse(keys)
 
