@@ -13,6 +13,7 @@ _IS_LAUNCHER = sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv) :][0] in 
 if not _IS_LAUNCHER:
     from fastsort.dispatch import use_backend
     from fastsort.explaining import explain
+    from fastsort.ops.array_api import unique_all, unique_counts, unique_inverse, unique_values
     from fastsort.ops.by_key import sort_by_key
     from fastsort.ops.group_by import group_by
     from fastsort.ops.kthvalue import kthvalue
@@ -43,7 +44,11 @@ __all__ = [
     "sort_values",
     "topk",
     "unique",
+    "unique_all",
     "unique_consecutive",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unpatch",
     "use_backend",
 ]

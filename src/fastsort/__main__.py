@@ -1,6 +1,7 @@
-"""Run an unmodified program with torch's sort and unique routed through fastsort."""
+"""Run an unmodified program with torch's sort, unique and selection routed through fastsort."""
 
 import argparse
+import atexit
 import builtins
 import os
 import pkgutil
@@ -14,9 +15,10 @@ from typing import Any
 class PatchAfterImport:
     """A finder that patches as soon as the program has imported torch or fastsort."""
 
-    def __init__(self, devices: tuple[str, ...]) -> None:
-        self._devices = devices
+    def __init__(self, cpu: bool, reporting: bool) -> None:
+        self._cpu, self._reporting = cpu, reporting
         self._idle = True
+        self._report: object = "fastsort: nothing was patched, as the program never imported torch"
 
     def find_spec(self, name: str, *context: Any) -> machinery.ModuleSpec | None:
         if name not in ("torch", "fastsort") or not self._idle:
@@ -42,7 +44,23 @@ class PatchAfterImport:
         loader.exec_module = execute_and_patch
 
     def patch(self) -> None:
-        import_module("fastsort").patch(self._devices)
+        patching = import_module("fastsort.patching")
+        patching.patch(("cuda", "cpu") if self._cpu else "cuda")
+        if self._reporting:
+            self._report = patching.start_report()
+
+    def conclude(self, process: int) -> None:
+        """Asking for a GPU any sooner would fix the visible devices, and spoil later forks."""
+        if os.getpid() != process:
+            return
+        if self._reporting:
+            print(self._report, file=sys.stderr)
+        if (
+            not self._cpu
+            and "torch" in sys.modules
+            and not sys.modules["torch"].cuda.is_available()
+        ):
+            print("fastsort: nothing was patched, as there is no GPU: try --cpu", file=sys.stderr)
 
 
 def run(program: str, is_module: bool) -> None:
@@ -76,6 +94,12 @@ def run(program: str, is_module: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m fastsort", description=__doc__)
     parser.add_argument("--cpu", action="store_true", help="cover CPU tensors as well as CUDA ones")
+    parser.add_argument(
+        "--report",
+        action="store_true",
+        help="at exit, list the calls of sort, unique, topk, kthvalue, the medians and the "
+        "quantiles, and whether fastsort served each",
+    )
     parser.add_argument("-m", dest="module", action="store_true", help="the program is a module")
     # As one argument, the program's own command line is kept whole, even a leading "--".
     parser.add_argument("command", nargs=argparse.REMAINDER, help="a script, then its arguments")
@@ -86,7 +110,8 @@ def main() -> None:
     program = sys.argv[0]
     if not options.module and not os.path.exists(program):
         parser.error(f"cannot open {program!r}: no such file")
-    finder = PatchAfterImport(("cuda", "cpu") if options.cpu else ("cuda",))
+    finder = PatchAfterImport(options.cpu, options.report)
+    atexit.register(finder.conclude, os.getpid())
     if "fastsort.patching" not in sys.modules:
         del sys.modules["fastsort"]  # It was left empty.
     if "torch" in sys.modules:

@@ -1,4 +1,4 @@
-"""NumPy and CuPy arrays in, and the same kind out. Neither library is imported here."""
+"""NumPy and CuPy arrays in, and the same kind out. CuPy is never imported here."""
 
 import math
 import sys
@@ -9,6 +9,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,10 @@ from fastsort.memory import Sizes, allocating_with
 R = TypeVar("R")
 
 _LEGACY_DEFAULT_STREAMS = (0, 1)
+_TORCH_TYPES = "?bBhHiIlLqQnNpPefdFD"
+_TIMES = "mM"
+_NEED_NUMBERS = ("median", "nanmedian", "quantile", "nanquantile", "group_by")
+_GIVE_NO_KEYS = ("argsort", "lexsort")
 
 
 class ArrayLibrary(ABC):
@@ -59,8 +64,14 @@ class ArrayLibrary(ABC):
 
 class NumPy(ArrayLibrary):
     def to_tensor(self, array: Any) -> Tensor:
-        if hasattr(array, "mask"):
-            raise TypeError("a masked array would lose its mask: pass its compressed() or filled()")
+        _check_unmasked(array)
+        if array.dtype.kind in _TIMES:
+            array = _ticks(array)
+        elif array.dtype.char not in _TORCH_TYPES:
+            raise TypeError(
+                f"an array of {array.dtype} cannot be sorted: keys must be bools, integers, floats "
+                "of up to 64 bits, datetime64 or timedelta64"
+            )
         return super().to_tensor(array)
 
     def view_as_tensor(self, array: Any) -> Tensor:
@@ -101,20 +112,57 @@ class CuPy(ArrayLibrary):
 
 def call_on_arrays(function: Callable[..., R], args: tuple[Any, ...], kwargs: dict[str, Any]) -> R:
     """Call `function` on tensors that stand for the arrays among its arguments, if any."""
-    first = args[0] if args else kwargs.get("input", kwargs.get("keys", kwargs.get("ids")))
+    first: Any = args[0] if args else kwargs.get("input", kwargs.get("keys", kwargs.get("ids")))
     if isinstance(first, (tuple, list)) and first:
         first = first[0]
     library = _library_of(first)
     if library is None:
         return function(*args, **kwargs)
+    name, has_times = function.__name__, first.dtype.kind in _TIMES
+    if has_times and name in _NEED_NUMBERS:
+        raise TypeError(f"{name} needs numbers, not {first.dtype}: convert with astype()")
+    if has_times and kwargs.get("size") is not None:
+        fill = np.array(kwargs.get("fill_value", 0), first.dtype)
+        kwargs = kwargs | {"fill_value": int(_ticks(fill))}
+    # Values that torch has no type for stay here, and their row numbers are sorted.
+    kept = {
+        place: value
+        for place, value in enumerate(args if name == "sort_by_key" else ())
+        if place and _library_of(value) is library and value.dtype.char not in _TORCH_TYPES
+    }
+    args = tuple(_row_numbers(each) if place in kept else each for place, each in enumerate(args))
     with library.on_callers_stream(first), allocating_with(library.allocate):
         inputs, keywords = _converted(library, args, kwargs)
         if kwargs.get("out") is not None:
-            return cast(R, _call_with_out(library, function, inputs, keywords, kwargs["out"]))
+            return cast(
+                R, _call_with_out(library, function, inputs, keywords, kwargs["out"], first)
+            )
         result: Any = function(*inputs, **keywords)
-        if isinstance(result, Tensor):
-            return cast(R, library.view_as_array(result))
-        return cast(R, type(result)([library.view_as_array(each) for each in result]))
+        single = isinstance(result, Tensor)
+        arrays = [library.view_as_array(each) for each in ([result] if single else result)]
+    if has_times and name not in _GIVE_NO_KEYS:
+        arrays[0] += 1
+        arrays[0] = arrays[0].view(first.dtype.newbyteorder("="))
+    for place, value in kept.items():
+        arrays[place] = value.take(arrays[place], 0)
+    return cast(R, arrays[0] if single else type(result)(arrays))
+
+
+def _ticks(times: Any) -> Any:
+    """NaT is the lowest int64. One less wraps it round to the highest, and keeps the rest apart."""
+    ticks = times.astype("int64")
+    ticks -= 1
+    return ticks
+
+
+def _row_numbers(array: Any) -> Any:
+    _check_unmasked(array)
+    return np.arange(len(array)) if array.ndim else np.zeros(())
+
+
+def _check_unmasked(array: Any) -> None:
+    if hasattr(array, "mask"):
+        raise TypeError("a masked array would lose its mask: pass its compressed() or filled()")
 
 
 def _library_of(array: Any) -> ArrayLibrary | None:
@@ -137,7 +185,7 @@ def _converted(
 ) -> tuple[list[Any], dict[str, Any]]:
     keywords = {name: library.to_tensors(value) for name, value in kwargs.items()}
     index_dtype = keywords.get("index_dtype")
-    if isinstance(index_dtype, (type, sys.modules["numpy"].dtype)):
+    if isinstance(index_dtype, (type, np.dtype)):
         name = library.module.dtype(index_dtype).name
         keywords["index_dtype"] = {"int32": torch.int32, "int64": torch.int64}.get(name, name)
     return library.to_tensors(args), keywords
@@ -149,11 +197,14 @@ def _call_with_out(
     inputs: list[Any],
     keywords: dict[str, Any],
     out: Any,
+    keys: Any,
 ) -> Any:
     arrays = out if isinstance(out, (tuple, list)) else (out,)
     for array in arrays:
         if not isinstance(array, library.module.ndarray):
             raise TypeError(f"out must hold {library.module.__name__} arrays, as input is one")
+        if array.dtype.kind in _TIMES or keys.dtype.kind in _TIMES:
+            raise TypeError("out does not go with datetime64 or timedelta64: leave it unset")
         if not getattr(array.flags, "writeable", True):
             raise ValueError("out is read-only: pass a writable array")
     # Checked here, as the function sees only copies of such arrays.

@@ -1,6 +1,7 @@
 """Which backend serves a call."""
 
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ requested_name = _choice.get
 """The name in force in this thread or task, which may be auto."""
 _compiled_choices: list[str] = []
 """The blocks that torch.compile is inside. Only its own picture of this list is ever filled."""
+latest = threading.local()
+"""Its `backend` is this thread's last choice, for the patch's report."""
 
 
 @contextmanager
@@ -64,10 +67,13 @@ def choose(call: Call) -> Backend:
     """The backend that serves `call`. On the hot path."""
     name = _choice.get()
     if name != "auto":
-        return _named(name, call.keys.device)
-    backend = _preferred(call.keys.device)
-    thresholds = backend.thresholds
-    return backend if thresholds is None or call.outruns_torch(thresholds) else TORCH
+        backend = _named(name, call.keys.device)
+    else:
+        backend = _preferred(call.keys.device)
+        if backend.thresholds is not None and not call.outruns_torch(backend.thresholds):
+            backend = TORCH
+    latest.backend = backend
+    return backend
 
 
 def reason_for(backend: Backend, device: torch.device) -> str:

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from fastsort import dispatch
-from fastsort.arrays import call_on_arrays
 from fastsort.backends.base import Backend
 from fastsort.call import Call
 from fastsort.memory import stand_in
-from fastsort.ops.entry import FUNCTIONS, resolve_aliases
+from fastsort.ops.entry import FUNCTIONS, call_translated
 from fastsort.ops.operator import intercept
 
 
@@ -56,8 +55,8 @@ def explain(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanat
     if function not in FUNCTIONS:
         names = ", ".join(known.__name__ for known in FUNCTIONS)
         raise TypeError(f"function must be one of fastsort's {names}, not {function!r}")
-    keywords = resolve_aliases(kwargs) | ({"out": None} if "out" in kwargs else {})
-    call = intercept(lambda: call_on_arrays(FUNCTIONS[function], args, keywords))
+    keywords = kwargs | ({"out": None} if "out" in kwargs else {})
+    call = intercept(lambda: call_translated(FUNCTIONS[function], args, keywords))
     keys, backend = call.keys, dispatch.choose(call)
     along = "" if (dim := getattr(call, "dim", None)) is None else f", dim {dim}"
     title = f"{function.__name__} of {keys.dtype} {tuple(keys.shape)} on {keys.device}{along}"

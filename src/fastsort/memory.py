@@ -63,7 +63,7 @@ def extent(tensor: Tensor) -> int:
 
 
 def ranges_meet(left: Tensor, right: Tensor) -> bool:
-    """Whether the address ranges of two tensors of one shape meet. Interleaved tensors count."""
+    """Whether the address ranges of two tensors meet. Interleaved tensors count."""
     distance = right.data_ptr() - left.data_ptr()
     return distance < extent(left) if distance >= 0 else -distance < extent(right)
 

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from fastsort.ops import overrides
+from fastsort.report import Report
 from fastsort.torch_internals import has_kernel, is_plain, untraced
 
 
@@ -41,34 +42,54 @@ class _Switch:
                 return
             for name, serve in overrides.KERNELS.items():
                 if has_kernel(f"aten::{name}", self._key):
-                    self._replace(name, self._key, partial(self._kernel, serve))
+                    self._replace(name, self._key, partial(self._kernel, name, serve))
             for name, serve in overrides.COMPOSITES.items():
                 # torch takes them apart at the autograd key, or in inference mode at the device's.
                 for key in (f"Autograd{self._key}", self._key):
-                    self._replace(name, key, partial(self._composite, serve))
+                    self._replace(name, key, partial(self._composite, name, serve))
 
     def _replace(self, name: str, key: str, kernel: Callable[..., Any]) -> None:
         original = torch.library.get_kernel(f"aten::{name}", key).call_boxed
         self._library.impl(name, untraced(partial(kernel, original)), key, with_keyset=True)
 
     def _composite(
-        self, serve: Callable[..., Any], original: Any, keyset: Any, /, *args: Any, **kwargs: Any
+        self, name: str, serve: Any, original: Any, keyset: Any, /, *args: Any, **kwargs: Any
     ) -> Any:
         if is_plain([each for each in (*args, *kwargs.values()) if isinstance(each, torch.Tensor)]):
-            return self._kernel(serve, original, keyset, *args, **kwargs)
+            return self._kernel(name, serve, original, keyset, *args, **kwargs)
+        if type(args[0]) in (torch.Tensor, torch.nn.Parameter):  # Others may have no true shape.
+            _hand_back(name, args[0], "under autograd or tracing torch splits it, into a sort")
         return original(keyset, *args, **kwargs)
 
     def _kernel(
-        self, serve: Callable[..., Any], original: Any, keyset: Any, /, *args: Any, **kwargs: Any
+        self, name: str, serve: Any, original: Any, keyset: Any, /, *args: Any, **kwargs: Any
     ) -> Any:
         if not self.holders:
+            _hand_back(name, args[0], f"{self._key} tensors are not patched")
             return original(keyset, *args, **kwargs)
-        return overrides.serve(serve, partial(original, keyset), *args, **kwargs)
+        tell = partial(_report.add, name) if _report else None
+        return overrides.serve(serve, partial(original, keyset), tell, *args, **kwargs)
+
+
+def _hand_back(name: str, input: torch.Tensor, why: str) -> None:
+    if _report and not overrides.is_inside():
+        _report.add(name, input, False, why)
 
 
 _SWITCHES = {"cuda": _Switch("CUDA"), "cpu": _Switch("CPU")}
 _lock = threading.RLock()
 _unpatches = 0
+_report: Report | None = None
+
+
+def start_report() -> Report:
+    """Count torch's calls from now on, those on a device that is not patched too."""
+    global _report
+    with _lock:
+        for switch in _SWITCHES.values():
+            switch.register()
+    _report = Report()
+    return _report
 
 
 class Patch(AbstractContextManager[None]):

@@ -9,7 +9,7 @@ import fastsort
 
 ROOT = Path(fastsort.__file__).parent
 LAYERS = (
-    ("torch_internals", "keys", "memory", "files"),
+    ("torch_internals", "keys", "memory", "files", "report"),
     ("backends.base",),
     ("backends.compose",),
     ("backends.torch", "backends.cpu", "backends.triton", "backends.cuda"),

@@ -26,6 +26,19 @@ def positive(text: str) -> float:
     return value
 
 
+def fraction(text: str) -> float:
+    value = _number(text)
+    if not 0 <= value <= 1:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    return value
+
+
+def threads(text: str) -> int:
+    if count(text) > (cores := os.cpu_count() or 1):
+        raise ArgumentTypeError(f"{text} is more than this machine's {cores} cores")
+    return count(text)
+
+
 def shape(text: str) -> tuple[int, ...]:
     try:
         return tuple(count(size) for size in re.split(r"[x,]", text.lower().strip("()[], ")))

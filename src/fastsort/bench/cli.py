@@ -28,16 +28,18 @@ from fastsort.bench.suite import Session
 from fastsort.bench.tables import print_report
 from fastsort.bench.timing import Method
 from fastsort.bench.worker import Worker, worker_for
-from fastsort.bench.workloads import Job, Workload
+from fastsort.bench.workloads import Workload
 
 _QUICK_SECONDS = 40
 """Keeps the default run within a minute on a slow or busy machine."""
-_CUSTOM_FLAGS = ("shape", "dtype", "distribution", "input", "function", "dim", "descending", "k")
+_CUSTOM_FLAGS = ("shape", "dtype", "distribution", "input", "function", *custom.OPTIONS)
 
 
 def main(words: Sequence[str]) -> int:
     try:
         args = parse(words)
+        if threads := getattr(args, "threads", None):
+            torch.set_num_threads(threads)
         return _COMMANDS[args.command](args)
     except (UsageError, OSError) as error:
         say([f"fastsort.bench: {error}"], stderr=True)
@@ -169,7 +171,7 @@ def _chosen(args: Namespace, names: list[str] | None, everything: bool) -> list[
         raise UsageError(f"{given[0]} does not go with named workloads; --max-keys shrinks those")
     if not given:
         return list(workloads.SUITE) if everything else workloads.select(names or [])
-    job = Job(args.function or "sort", args.dim, bool(args.descending), parameter=args.k)
+    job = custom.job_from(args)
     if args.input is None:
         return [custom.generated(job, args.dtype, args.shape, args.distribution)]
     if given[0] != "--input":

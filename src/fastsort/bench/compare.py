@@ -8,9 +8,8 @@ from typing import NamedTuple
 from fastsort.bench.display import Table, duration, say, show
 from fastsort.bench.errors import UsageError
 from fastsort.bench.measure import replay_step
-from fastsort.bench.results import FASTSORT, TORCH, TRITON, Report, Row, Timing
+from fastsort.bench.results import FASTSORT, FEWEST_SAMPLES, TORCH, TRITON, Report, Row, Timing
 
-FEWEST_SAMPLES = 5
 THRESHOLD = 0.1
 _DOUBT = 1.5
 """A change must exceed this many times the scatter of both runs' quickest samples."""

@@ -3,6 +3,7 @@
 import functools
 import pickle
 import warnings
+from argparse import Namespace
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,16 @@ from torch import Generator, Tensor
 from fastsort.bench import inputs
 from fastsort.bench.errors import UsageError, one_line
 from fastsort.bench.inputs import Shape
-from fastsort.bench.workloads import RANKED, Job, Workload
+from fastsort.bench.workloads import (
+    MEDIANS,
+    QUANTILES,
+    RANKED,
+    SELECTIONS,
+    SORTS,
+    UNIQUES,
+    Job,
+    Workload,
+)
 
 DISTRIBUTIONS: dict[str, inputs.Keys] = {
     "random": inputs.random,
@@ -25,14 +35,44 @@ DISTRIBUTIONS: dict[str, inputs.Keys] = {
 }
 _CPU_KEYS = 10**7
 """A size that the user chose is kept on a CPU for as long as a run takes about a minute."""
-_RANKS = {"sort_by_key": 1, "segmented_sort": 1, "lexsort": 2}
-_TAKE_DIM = ("sort", "argsort", "sort_values", *RANKED)
+_MOST_QUANTILE_KEYS = 2**24
+"""torch, which checks the result, takes no more."""
+_MOST_GROUPS = 2**27
+_RANKS = {"sort_by_key": 1, "segmented_sort": 1, "lexsort": 2, "group_by": 1}
+_SHORTHANDS = {
+    "msort": Job("sort_values", 0),
+    "unique_values": Job("unique"),
+    "unique_counts": Job("unique", counts=True),
+    "unique_inverse": Job("unique", inverse=True),
+    "unique_all": Job("unique", inverse=True, counts=True, firsts=True),
+}
+FUNCTIONS = (*SORTS, *UNIQUES, *SELECTIONS, *_SHORTHANDS)
+OPTIONS = {
+    "dim": ("sort", "argsort", "sort_values", *UNIQUES, *RANKED, *MEDIANS, *QUANTILES),
+    "descending": SORTS,
+    **dict.fromkeys(("inverse", "counts", "index"), UNIQUES),
+    "k": RANKED,
+    "q": QUANTILES,
+}
+"""The functions that each flag goes with."""
+
+
+def job_from(args: Namespace) -> Job:
+    function = args.function or "sort"
+    for flag, takers in OPTIONS.items():
+        if getattr(args, flag) is not None and function not in takers:
+            raise UsageError(f"--{flag} goes with {', '.join(takers)}, not with {function}")
+    parameter = (0.5 if args.q is None else args.q) if function in QUANTILES else args.k
+    flags = bool(args.descending), bool(args.inverse), bool(args.counts)
+    return _SHORTHANDS.get(function, Job(function, args.dim, *flags, parameter, bool(args.index)))
 
 
 def generated(
     job: Job, dtype: torch.dtype | None, shape: Shape | None, distribution: str | None
 ) -> Workload:
     name, dtype = distribution or "random", dtype or torch.float32
+    if job.function == "group_by":
+        raise UsageError("group_by needs ids: pass --input, or time --only groups")
     if shape:
         return _workload(name, job, dtype, shape, DISTRIBUTIONS[name])
     shape = (3, 10**7) if job.function == "lexsort" else (10**8,)
@@ -42,6 +82,11 @@ def generated(
 
 def from_file(job: Job, path: Path) -> Workload:
     keys = _load(path)
+    if job.function == "group_by":
+        low, high = map(int, keys.long().aminmax())
+        if keys.is_floating_point() or keys.dtype is torch.bool or low < 0 or high >= _MOST_GROUPS:
+            raise UsageError(f"for group_by, {path} must hold integers in [0, {_MOST_GROUPS:,})")
+        job = job._replace(parameter=high + 1)
     return _workload(path.name, job, keys.dtype, tuple(keys.shape), partial(_leading_keys, path))
 
 
@@ -49,16 +94,15 @@ def _workload(name: str, job: Job, dtype: torch.dtype, shape: Shape, keys: input
     rank = len(shape)
     if _RANKS.get(job.function, rank) != rank:
         raise UsageError(f"{job.function} takes {_RANKS[job.function]}-D keys, not {rank}-D")
-    if job.dim is not None and job.function not in _TAKE_DIM:
-        raise UsageError(f"--dim goes with {', '.join(_TAKE_DIM)}, not with {job.function}")
     if not -rank <= job.axis < rank:
         raise UsageError(f"--dim {job.dim} is out of range: use {-rank} to {rank - 1}")
-    if job.descending and job.function in ("unique", *RANKED):
-        raise UsageError(f"--descending does not go with {job.function}")
-    if job.parameter and job.function not in RANKED:
-        raise UsageError(f"--k goes with topk and kthvalue, not with {job.function}")
     longest = shape.index(max(shape))
-    return Workload(name, job, dtype, shape, None, "", keys, longest, cpu_keys=_CPU_KEYS)
+    workload = Workload(name, job, dtype, shape, None, "", keys, longest, cpu_keys=_CPU_KEYS)
+    if job.function not in QUANTILES:
+        return workload
+    if not dtype.is_floating_point:
+        raise UsageError(f"{job.function} takes floats, not {inputs.dtype_name(dtype)}")
+    return workload.at_most(_MOST_QUANTILE_KEYS)
 
 
 def _leading_keys(path: Path, shape: Shape, dtype: torch.dtype, generator: Generator) -> Tensor:

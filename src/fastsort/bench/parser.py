@@ -12,7 +12,6 @@ import torch
 from fastsort.backends.cuda.plan.tuning import KNOBS
 from fastsort.bench import arguments, compare, custom, environment
 from fastsort.bench.errors import UsageError
-from fastsort.bench.workloads import FUNCTIONS
 
 _COMMANDS = {
     "breakdown": "time per kernel for one workload, beside torch",
@@ -162,13 +161,24 @@ def _custom(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--input", type=Path, metavar="FILE", help="keys from a .npy or .pt file")
     group.add_argument(
-        "--function", choices=FUNCTIONS, metavar="NAME", help="one of: %(choices)s (default sort)"
+        "--function",
+        choices=custom.FUNCTIONS,
+        metavar="NAME",
+        help="one of: %(choices)s (default sort)",
     )
-    group.add_argument("--dim", type=int, help="default: the last")
+    group.add_argument(
+        "--dim",
+        type=int,
+        help="default: the last, but all keys as one row for unique, medians and quantiles",
+    )
     group.add_argument(
         "--k", type=arguments.count, help="for topk and kthvalue (default: half of a row)"
     )
-    group.add_argument("--descending", action="store_true", default=None)
+    group.add_argument("--q", type=arguments.fraction, help="for the quantiles (default 0.5)")
+    group.add_argument("--descending", action="store_true", default=None, help="for the sorts")
+    for output in ("inverse", "counts", "index"):
+        about = f"return_{output}, for unique and unique_consecutive"
+        group.add_argument(f"--{output}", action="store_true", default=None, help=about)
 
 
 def _method(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -196,6 +206,9 @@ def _device(parser: argparse._ActionsContainer) -> None:
     )
     parser.add_argument(
         "--max-keys", type=arguments.count, metavar="N", help="shrink larger inputs to this"
+    )
+    parser.add_argument(
+        "--threads", type=arguments.threads, metavar="N", help="CPU threads (default: torch's)"
     )
 
 

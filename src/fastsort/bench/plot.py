@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from fastsort import files
 from fastsort.bench import summary
-from fastsort.bench.display import figure, printable
+from fastsort.bench.display import printable
 from fastsort.bench.errors import UsageError
-from fastsort.bench.results import FASTSORT, TORCH, Report
+from fastsort.bench.results import FASTSORT, TORCH, Report, Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,21 +77,26 @@ def save(picture: Figure, path: Path) -> None:
     files.write(path, content.getvalue())
 
 
+def _sure_speedup(row: Row, of: str = FASTSORT) -> float | None:
+    ratio = row.speedup(of=of)
+    return ratio.value if ratio and ratio.is_sure else None
+
+
 def _bars(axes: Axes, report: Report) -> None:
-    ratios = {y: ratio for y, row in enumerate(report.rows) if (ratio := row.speedup())}
+    ratios = {y: ratio for y, row in enumerate(report.rows) if (ratio := _sure_speedup(row))}
     widths = [ratio - 1 for ratio in ratios.values()]
     axes.use_sticky_edges = False
     if ratios:
         axes.barh(list(ratios), widths, 0.6, left=1, color=_OURS, label=FASTSORT)
     for y, row in enumerate(report.rows):
-        label = figure(ratios.get(y), "x") or ("failed" if row.failures else "")
+        label = found.figure if (found := row.speedup()) else "failed" if row.failures else ""
         margin = axes.get_yaxis_transform()
         axes.text(1.1, y, label, transform=margin, ha="right", va="center", color=_OURS)
 
 
 def _marks(axes: Axes, report: Report) -> None:
     marks = {
-        name: (style, [row.speedup(of=name) for row in report.rows])
+        name: (style, [_sure_speedup(row, name) for row in report.rows])
         for name, style in _MARKS.items()
     }
     marks["target"] = (("|", "black"), [summary.target(report, row) for row in report.rows])

@@ -1,6 +1,7 @@
 """The right answers, worked out on the input's device with none of fastsort's code."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import torch
@@ -8,15 +9,17 @@ from torch import Tensor
 
 from fastsort.bench.compositions import chain, segment_ids
 from fastsort.bench.inputs import bits
-from fastsort.bench.workloads import SELECTIONS, Job
+from fastsort.bench.workloads import MEDIANS, QUANTILES, SELECTIONS, UNIQUES, Job
 
 
 def expected(job: Job, keys: Tensor, *companions: Tensor) -> tuple[Tensor, ...]:
     def argsort(keys: Tensor) -> Tensor:
         return torch.argsort(keys, dim=job.axis, descending=job.descending, stable=True)
 
-    if job.function == "unique":
+    if job.function in UNIQUES:
         return _distinct(job, keys)
+    if job.function in MEDIANS:
+        return _median(job, keys)
     if job.function in SELECTIONS:
         return _selected(job, keys, *job.arguments(keys))
     if job.function == "lexsort":
@@ -57,7 +60,7 @@ def unstable_difference(
 ) -> str | None:
     """As `difference` for values and indices, but ties may come in any order."""
     values, indices = got
-    places = indices.unsqueeze(job.axis) if job.function == "kthvalue" else indices
+    places = indices.unsqueeze(job.axis) if indices.ndim < keys.ndim else indices
     gathered = bits(keys).gather(job.axis, places).view(indices.shape)
     return difference((_ranks(values), gathered), (_ranks(want[0]), bits(values)))
 
@@ -73,8 +76,9 @@ def _ranks(keys: Tensor) -> Tensor:
 
 
 def _selected(job: Job, keys: Tensor, parameter: Any) -> tuple[Tensor, ...]:
-    if job.function == "quantile":
-        return (torch.quantile(keys, parameter),)  # Only the suite asks, within torch's limits.
+    if job.function in QUANTILES:
+        wide = keys.float() if keys.itemsize < 4 else keys
+        return (getattr(torch, job.function)(wide, parameter, job.dim).to(keys.dtype),)
     values, order = expected(Job("sort", job.dim, job.function == "topk"), keys)
     if job.function == "group_by":
         return order, torch.searchsorted(values, torch.arange(parameter + 1, device=keys.device))
@@ -83,15 +87,35 @@ def _selected(job: Job, keys: Tensor, parameter: Any) -> tuple[Tensor, ...]:
     return tuple(each.select(job.axis, parameter - 1).clone() for each in (values, order))
 
 
+def _median(job: Job, keys: Tensor) -> tuple[Tensor, ...]:
+    values, order = expected(Job("sort", job.dim), keys.flatten() if job.dim is None else keys)
+    numbers = (~values.isnan()).sum(job.axis, keepdim=True)
+    ranks = (numbers - 1).clamp(min=0) // 2
+    if job.function == "median":
+        ranks = ranks.where(numbers == values.shape[job.axis], numbers)
+    value, index = (
+        each.gather(job.axis, ranks).squeeze(job.axis) for each in (bits(values), order)
+    )
+    return (value.view(keys.dtype),) if job.dim is None else (value.view(keys.dtype), index)
+
+
 def _distinct(job: Job, keys: Tensor) -> tuple[Tensor, ...]:
-    if job.inverse or job.counts or job.dim is not None:
-        # Only the suite asks for these, on signed integers, where torch keeps the contract.
-        outputs = torch.unique(
-            keys, return_inverse=job.inverse, return_counts=job.counts, dim=job.dim
-        )
-        return outputs if isinstance(outputs, tuple) else (outputs,)
-    (values,) = expected(Job("sort_values"), keys.flatten())
-    comparable = values if values.is_floating_point() else bits(values)
-    heads = torch.ones_like(comparable, dtype=torch.bool)
-    heads[1:] = comparable[1:] != comparable[:-1]
-    return (bits(values)[heads].view(keys.dtype),)
+    slices = keys.flatten() if job.dim is None else keys.movedim(job.dim, 0)
+    codes = _ranks(slices)
+    if slices.ndim > 1:
+        codes = torch.unique(codes, dim=0, return_inverse=True)[1]
+    order = torch.arange(len(codes), device=keys.device)
+    if job.function == "unique":
+        codes, order = codes.sort(stable=True)
+    heads = slices.isnan().reshape(len(codes), -1).any(1)[order]
+    heads[0] = True
+    heads[1:] |= codes[1:] != codes[:-1]
+    runs, firsts = heads.cumsum(0) - 1, order[heads]
+    inverse = torch.empty_like(runs).scatter_(0, order, runs)
+    outputs = (
+        bits(slices)[firsts].view(keys.dtype).movedim(0, job.dim or 0),
+        inverse.view(keys.shape) if job.dim is None else inverse,
+        runs.bincount(),
+        firsts,
+    )
+    return tuple(compress(outputs, (True, job.inverse, job.counts, job.firsts)))

@@ -1,11 +1,14 @@
 """A benchmark's results, and their versioned JSON form."""
 
 import json
+import math
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from fastsort import files
+from fastsort.bench.display import figure
 from fastsort.bench.errors import UsageError
 
 FORMAT = files.Format("fastsort benchmark results", version=1)
@@ -15,6 +18,9 @@ TRITON = "Triton"
 TORCH = "torch"
 PEERS = (TORCH, "CuPy", "CUB", "NumPy")
 """The contenders that may count as a row's fastest peer: neither ours nor told the key range."""
+FEWEST_SAMPLES = 5
+WIDEST_RANGE = 1.5
+"""A ratio whose bounds are further apart than this factor gets no figure."""
 
 
 def _check_numbers(record: object) -> None:
@@ -56,6 +62,47 @@ class Timing:
         low, high = self.quartiles
         return (high - low) / 2 / self.median
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that a call may take on an idle machine.
+
+        Load only adds time, and can do so to every sample alike. So the least is the quickest
+        sample less its wait for a core. The most is the median's 95% confidence limit, by rank.
+        """
+        ascending, count = sorted(self.seconds), len(self.seconds)
+        if count < FEWEST_SAMPLES:
+            return 0, math.inf
+        return max(0, ascending[0] - self.waited), ascending[int(count / 2 + math.sqrt(count))]
+
+
+class Ratio(NamedTuple):
+    """A ratio of medians, and the range that the samples leave open."""
+
+    value: float
+    low: float
+    high: float
+
+    @staticmethod
+    def between(theirs: Timing | None, ours: Timing | None) -> "Ratio | None":
+        if theirs is None or ours is None:
+            return None
+        (least, most), (our_least, our_most) = theirs.bounds, ours.bounds
+        high = most / our_least if our_least else math.inf
+        return Ratio(theirs.median / ours.median, least / our_most, high)
+
+    @property
+    def is_sure(self) -> bool:
+        return self.high <= WIDEST_RANGE * self.low
+
+    @property
+    def figure(self) -> str:
+        return figure(self.value, "x") if self.is_sure else "unsure"
+
+    @property
+    def range(self) -> str:
+        known = self.low > 0 and self.high < math.inf
+        return f"{figure(self.low)} to {figure(self.high, 'x')}" if known else "unknown"
+
 
 @dataclass
 class Row:
@@ -82,10 +129,8 @@ class Row:
     def __post_init__(self) -> None:
         _check_numbers(self)
 
-    def speedup(self, over: str | None = TORCH, of: str = FASTSORT) -> float | None:
-        if over is None or over not in self.timings or of not in self.timings:
-            return None
-        return self.timings[over].median / self.timings[of].median
+    def speedup(self, over: str | None = TORCH, of: str = FASTSORT) -> Ratio | None:
+        return Ratio.between(self.timings.get(over or ""), self.timings.get(of))
 
     @property
     def fastest_peer(self) -> str | None:

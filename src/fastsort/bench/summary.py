@@ -1,16 +1,16 @@
 """A report in a few sentences."""
 
 from collections import defaultdict
-from statistics import geometric_mean, median
+from math import prod
 
-from fastsort.bench.results import FASTSORT, TORCH, TRITON, Report, Row
+from fastsort.bench.results import FASTSORT, FEWEST_SAMPLES, TORCH, TRITON, Ratio, Report, Row
+from fastsort.bench.workloads import SELECTIONS
 
-_BUSY_SPREAD = 0.1
 
-
-def speedups(report: Report, of: str = FASTSORT, over: str | None = TORCH) -> dict[str, float]:
-    """By workload. With `over` None, against each row's fastest peer."""
-    ratios = {row.name: row.speedup(over or row.fastest_peer, of) for row in report.rows}
+def speedups(report: Report, of: str = FASTSORT, over: str | None = TORCH) -> dict[str, Ratio]:
+    """By workload, selection aside. With `over` None, against each row's fastest peer."""
+    rows = [row for row in report.rows if not row.call.startswith(SELECTIONS)]
+    ratios = {row.name: row.speedup(over or row.fastest_peer, of) for row in rows}
     return {name: ratio for name, ratio in ratios.items() if ratio is not None}
 
 
@@ -34,15 +34,17 @@ def verdicts(report: Report) -> list[str]:
         ratios = speedups(report, of, over)
         if not ratios:
             continue
-        line = f"{of} over {over or 'the fastest peer'}: {geometric_mean(ratios.values()):.2f}x"
+        columns = zip(*ratios.values(), strict=True)
+        mean = Ratio(*(prod(each ** (1 / len(ratios)) for each in column) for column in columns))
+        line = f"{of} over {over or 'the fastest peer'}: {mean.figure} (range {mean.range})"
         if len(ratios) > 1:
             worst = min(ratios, key=ratios.__getitem__)
-            line += f" (geometric mean of {len(ratios)}); worst {ratios[worst]:.2f}x, {worst}"
+            line += f", geometric mean of {len(ratios)}; worst {ratios[worst].figure}, {worst}"
         lines.append(line)
     aims = {row.name: aim for row in report.rows if (aim := target(report, row))}
     if aims:
         ratios = speedups(report)
-        met = sum(ratios.get(name, 0) >= aim for name, aim in aims.items())
+        met = sum(name in ratios and ratios[name].low >= aim for name, aim in aims.items())
         lines.append(f"Targets, which are set for an H100 or H200: {met} of {len(aims)} met")
     return lines
 
@@ -51,10 +53,11 @@ def remarks(report: Report) -> list[str]:
     lines = []
     if any(row.shrunk_from for row in report.rows):
         lines.append("* Shrunk from the workload's full size; --max-keys sets the limit.")
-    spreads = [row.timings[FASTSORT].spread for row in report.rows if FASTSORT in row.timings]
-    if spreads and median(spreads) > _BUSY_SPREAD:
+    ratios = [row.speedup(peer) for row in report.rows for peer in (TORCH, row.fastest_peer)]
+    if any(ratio and not ratio.is_sure for ratio in ratios):
         lines.append(
-            "The spread (±) is wide: other work was probably running, so trust these less."
+            f"unsure: under {FEWEST_SAMPLES} samples, or other work disturbed them. Try an idle "
+            "machine, more --samples or, on a CPU, --threads 1."
         )
     absent = defaultdict(list)
     for name, reason in report.missing.items():

@@ -2,7 +2,7 @@
 
 from fastsort.bench import summary
 from fastsort.bench.display import Table, duration, figure, say, show
-from fastsort.bench.results import FASTSORT, TORCH, Report, Row, Timing
+from fastsort.bench.results import FASTSORT, TORCH, Ratio, Report, Row, Timing
 
 
 def print_report(report: Report) -> None:
@@ -50,6 +50,10 @@ def _median(timing: Timing | None) -> str:
     return duration(timing.median if timing else None)
 
 
+def _speedup(ratio: Ratio | None) -> dict[str, str]:
+    return {"speed-up": ratio.figure if ratio else "", "range": ratio.range if ratio else ""}
+
+
 def _call(row: Row) -> dict[str, str]:
     ours = row.timings.get(FASTSORT)
     return _name(row) | {
@@ -68,7 +72,7 @@ def _headline(report: Report, row: Row) -> dict[str, str]:
         FASTSORT: _median(ours) or ("FAILED" if row.failures else ""),
         "±": f"{ours.spread:.0%}" if ours and len(ours.seconds) > 1 else "",
         TORCH: _median(row.timings.get(TORCH)),
-        "speed-up": figure(row.speedup(), "x"),
+        **_speedup(row.speedup()),
         "target": f"{aim:g}x" if aim else "",
         "Mkeys/s": figure(row.keys / ours.median / 1e6 if ours else None),
         "GB/s": figure(speed / 1e9 if speed else None),
@@ -81,7 +85,7 @@ def _peers(report: Report, row: Row) -> dict[str, str]:
     return _name(row) | {
         **{name: _median(row.timings.get(name)) for name in names if name not in (FASTSORT, TORCH)},
         "best peer": row.fastest_peer or "",
-        "speed-up": figure(row.speedup(row.fastest_peer), "x"),
+        **_speedup(row.speedup(row.fastest_peer)),
     }
 
 
@@ -96,7 +100,6 @@ def _memory(row: Row) -> dict[str, str]:
 
 
 def _replays(row: Row) -> dict[str, str]:
-    both = FASTSORT in row.replays and TORCH in row.replays
-    ratio = row.replays[TORCH].median / row.replays[FASTSORT].median if both else None
+    ratio = Ratio.between(row.replays.get(TORCH), row.replays.get(FASTSORT))
     times = {name: _median(timing) for name, timing in row.replays.items()}
-    return _name(row) | {FASTSORT: "", TORCH: "", "speed-up": figure(ratio, "x")} | times
+    return _name(row) | {FASTSORT: "", TORCH: ""} | _speedup(ratio) | times

@@ -17,10 +17,11 @@ from fastsort.bench.errors import UsageError
 from fastsort.bench.inputs import Shape
 
 RANKED = ("topk", "kthvalue")
-SELECTIONS = (*RANKED, "quantile", "group_by")
-_SORTS = ("sort", "argsort", "sort_values", "sort_by_key", "segmented_sort", "lexsort")
-FUNCTIONS = (*_SORTS, "unique", *RANKED)
-"""Those that take any keys."""
+MEDIANS = ("median", "nanmedian")
+QUANTILES = ("quantile", "nanquantile")
+SELECTIONS = (*RANKED, *MEDIANS, *QUANTILES, "group_by")
+UNIQUES = ("unique", "unique_consecutive")
+SORTS = ("sort", "argsort", "sort_values", "sort_by_key", "segmented_sort", "lexsort")
 _COMPANIONS: dict[str, inputs.Companion] = {
     "sort_by_key": inputs.payload,
     "segmented_sort": inputs.power_law_offsets,
@@ -32,12 +33,20 @@ class Job(NamedTuple):
 
     function: str
     dim: int | None = None
-    """None is the function's default: the last dimension, or for `unique` the flat input."""
+    """None is the function's default: the last dimension, or the flat input."""
     descending: bool = False
     inverse: bool = False
     counts: bool = False
     parameter: float | None = None
     """A selection's second argument: k, q, or the number of groups."""
+    firsts: bool = False
+    """`return_index`."""
+
+    def has_array_recipe(self, rank: int) -> bool:
+        """Whether NumPy, CuPy and CUB are timed on it, and not torch alone."""
+        if self.function == "unique":
+            return not self.firsts and (self.dim is None or (self.dim, rank) == (0, 2))
+        return self.function in (*SORTS, *RANKED, "group_by")
 
     def arguments(self, keys: Tensor) -> tuple[Any, ...]:
         """What follows the tensors in the call. k is the middle by default, and at most all."""
@@ -53,7 +62,8 @@ class Job(NamedTuple):
     def __str__(self) -> str:
         options = [] if self.parameter is None else [str(self.parameter)]
         options += [] if self.dim is None else [f"dim {self.dim}"]
-        options += [flag for flag in ("descending", "inverse", "counts") if getattr(self, flag)]
+        flags = ("descending", "inverse", "counts", "firsts")
+        options += [flag for flag in flags if getattr(self, flag)]
         return self.function + (f"({', '.join(options)})" if options else "")
 
 

@@ -57,6 +57,8 @@ def as_size(value: Any, name: str) -> Any:
 
 def as_dim(dim: int, ndim: int) -> int:
     """`dim` counted from the front. A 0-d tensor counts as 1-D."""
+    if dim is None:
+        raise TypeError("dim must be an int, not None: for one row of all keys, pass x.reshape(-1)")
     if type(dim) is not int:
         dim = as_integer(dim, "dim")
     ndim = ndim or 1

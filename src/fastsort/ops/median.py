@@ -4,22 +4,35 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, overload
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
 from fastsort import torch_internals
 from fastsort.backends.base import Backend, Sorted, Thresholds
 from fastsort.call import Call
 from fastsort.ops import overrides, selection
 from fastsort.ops.checks import as_flag, check_keys
-from fastsort.ops.entry import public
+from fastsort.ops.entry import A, Selected, public
 from fastsort.ops.operator import Operator
 from fastsort.ops.outputs import Pair
 from fastsort.ops.sort import derivative_along, vmap_along
 
 
+class _Options(TypedDict, total=False):
+    out: Any
+    axis: int
+    keepdims: bool
+
+
+@overload
+def median(input: A, dim: None = None, *, axis: None = None) -> A: ...
+@overload
+def median(
+    input: A, dim: int = ..., keepdim: bool = False, **options: Unpack[_Options]
+) -> Selected[A]: ...
 @public
 def median(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Pair | None = None
@@ -31,6 +44,12 @@ def median(
     return _median(input, dim, keepdim, out, False)
 
 
+@overload
+def nanmedian(input: A, dim: None = None, *, axis: None = None) -> A: ...
+@overload
+def nanmedian(
+    input: A, dim: int = ..., keepdim: bool = False, **options: Unpack[_Options]
+) -> Selected[A]: ...
 @public
 def nanmedian(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Pair | None = None

@@ -69,8 +69,15 @@ def copy_to(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         output.copy_(result)
 
 
-def deliver(outputs: Sequence[Tensor], results: Sequence[Tensor]) -> None:
-    """Fill `out=` with results that are small beside the keys, and so cheap to copy."""
+def deliver(
+    outputs: Sequence[Tensor], results: Sequence[Tensor], keys: Tensor | None = None
+) -> None:
+    """Fill `out=` with results that are small beside the keys, and so cheap to copy.
+
+    With `keys`, the first output may be them, but not a part of them.
+    """
+    if keys is not None and has_address(keys) and has_address(outputs[0]):
+        _check_not_partly(outputs[0], keys)
     if is_plain((*outputs, *results)):
         write_to(outputs, results[0], lambda *sinks: list(map(Tensor.copy_, sinks, results)))
     else:
@@ -92,17 +99,19 @@ def _sink(output: Tensor, keys: Tensor) -> Tensor:
     """Where the sort may write: the output, or new memory if that could touch the keys."""
     if not ranges_meet(output, keys):
         return output
-    # torch refuses the overlaps that it can be sure of, and allows the rest.
-    if output.data_ptr() == keys.data_ptr():
-        partial = output.stride() != keys.stride()
-    else:
-        partial = extent(output) == output.nbytes and extent(keys) == keys.nbytes
-    if partial and output.dtype == keys.dtype:
+    _check_not_partly(output, keys)
+    return torch.empty_like(output)
+
+
+def _check_not_partly(output: Tensor, keys: Tensor) -> None:
+    """torch refuses the partial overlaps that it can be sure of, and allows the rest."""
+    ours, theirs = ((each.data_ptr(), each.nbytes, each.stride()) for each in (output, keys))
+    dense = all(0 < each.nbytes == extent(each) for each in (output, keys))
+    if dense and ours != theirs and output.dtype == keys.dtype and ranges_meet(output, keys):
         raise RuntimeError(
             "unsupported operation: some elements of input and out refer to a single memory "
             "location. Please clone() one of them first"
         )
-    return torch.empty_like(output)
 
 
 def _resize(output: Tensor, keys: Tensor) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastsort import dispatch
 from fastsort.backends.torch import TORCH
 from fastsort.call import Call
-from fastsort.dispatch import choose
 from fastsort.keys import KEY_DTYPES
 from fastsort.torch_internals import (
     TORCH_CLASSES,
@@ -40,28 +40,48 @@ _thread = _Thread()
 def serve(
     kernel: Callable[..., Any],
     original: Callable[..., Any],
+    tell: Callable[[Tensor, bool, str], None] | None,
     input: Tensor,
     /,
     *args: Any,
     **named: Any,
 ) -> Any:
+    """`tell` learns whether the call was served, and why."""
     if _thread.inside:
         return original(input, *args, **named)
     if "stable" in named:  # The order of ties must not depend on who serves the call.
         named["stable"] = True
     try:
         _thread.inside = True
+        result = dispatch.latest.backend = None
         with without_torch_function():
             keys = input.detach() if input.requires_grad else input
-            result = kernel(keys, *args, **named) if _is_servable(keys) else None
+            if not (refusal := _refusal(keys)):
+                result = kernel(keys, *args, **named)
+            if tell:
+                tell(keys, result is not None, refusal or _why(keys.device, result is not None))
         return original(input, *args, **named) if result is None else result
     finally:
         _thread.inside = False
 
 
-def _is_servable(input: Tensor) -> bool:
-    named = _HAS_NAMED_TENSORS and input.has_names()  # type: ignore[attr-defined]
-    return input.dtype in KEY_DTYPES and input.numel() > 1 and not named
+def is_inside() -> bool:
+    return _thread.inside
+
+
+def _refusal(input: Tensor) -> str | None:
+    if input.dtype not in KEY_DTYPES:
+        return "fastsort does not sort this dtype"
+    if _HAS_NAMED_TENSORS and input.has_names():  # type: ignore[attr-defined]
+        return "the tensor has named dimensions"
+    return None if input.numel() > 1 else "there are fewer than two keys"
+
+
+def _why(device: torch.device, served: bool) -> str:
+    if (backend := dispatch.latest.backend) is None:
+        return "an argument is wrong, and torch reports it"
+    reason = dispatch.reason_for(backend, device)
+    return f"{backend.name} backend, as {reason}" if served else reason
 
 
 def suit(out: tuple[Tensor, Tensor], keys: Tensor) -> bool:
@@ -72,7 +92,7 @@ def suit(out: tuple[Tensor, Tensor], keys: Tensor) -> bool:
 
 def run_unless_torch_would(call: Call) -> Any:
     """None where the call would only reach the kernel that it overrides."""
-    backend = choose(call)
+    backend = dispatch.choose(call)
     return None if backend is TORCH and call.torch_is_exact() else call.run(backend)
 
 
@@ -99,4 +119,4 @@ def _our_kernels(operator: Any, types: Any, args: Any, named: Any) -> Any:
     kernel = KERNELS.get(name) or CALLERS.get(name)
     if kernel is None or types or not (args[0].is_cpu or args[0].is_cuda):
         return operator(*args, **named)
-    return serve(kernel, operator, *args, **named)
+    return serve(kernel, operator, None, *args, **named)

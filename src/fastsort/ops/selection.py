@@ -43,7 +43,7 @@ def as_result(
     if out is None:
         return getattr(torch.return_types, name)(found)
     check_pair(out, input, found[1].dtype)
-    deliver(out, found)
+    deliver(out, found, input)
     return getattr(torch.return_types, f"{name}_out")(out)
 
 
@@ -58,5 +58,5 @@ def override(
     if found and not keepdim:
         found = found[0].squeeze_(dim), found[1].squeeze_(dim)
     if found and out:
-        deliver(out, found)
+        deliver(out, found, call.keys)
     return found and (out or found)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, TypedDict, overload
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
 from fastsort.backends.base import Backend, RunRequest, Thresholds
 from fastsort.backends.compose.runs import no_runs
@@ -16,11 +17,39 @@ from fastsort.call import Call
 from fastsort.keys import bits_of, normalized
 from fastsort.ops import overrides
 from fastsort.ops.checks import as_dim, as_flag, as_integer, check_keys, surely
-from fastsort.ops.entry import public
+from fastsort.ops.entry import A, public
 from fastsort.ops.operator import Operator
 from fastsort.torch_internals import SingleLevelFunction, below_autograd, is_recorded, record
 
 
+class _Options(TypedDict, total=False):
+    return_index: bool
+    size: int | None
+    fill_value: Any
+    axis: int | None
+
+
+@overload
+def unique(
+    input: A,
+    sorted: bool = True,
+    return_inverse: Literal[False] = False,
+    return_counts: Literal[False] = False,
+    dim: int | None = None,
+    *,
+    return_index: Literal[False] = False,
+    size: None = None,
+    axis: int | None = None,
+) -> A: ...
+@overload
+def unique(
+    input: A,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+    **options: Unpack[_Options],
+) -> tuple[A, ...]: ...
 @public
 def unique(
     input: Tensor,
@@ -40,12 +69,33 @@ def unique(
     of the outputs, so that the host never waits for the device: values are padded with
     `fill_value`, counts with 0 and positions with -1, or all are cut short.
 
+    NumPy's order differs: it puts the first positions before the inverse. `unique_all` names them.
+
     Each NaN is distinct and comes last. Zeros merge into the first one seen.
     """
     as_flag(sorted, "sorted")
     return _unique(input, False, dim, return_inverse, return_counts, return_index, size, fill_value)
 
 
+@overload
+def unique_consecutive(
+    input: A,
+    return_inverse: Literal[False] = False,
+    return_counts: Literal[False] = False,
+    dim: int | None = None,
+    *,
+    return_index: Literal[False] = False,
+    size: None = None,
+    axis: int | None = None,
+) -> A: ...
+@overload
+def unique_consecutive(
+    input: A,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+    **options: Unpack[_Options],
+) -> tuple[A, ...]: ...
 @public
 def unique_consecutive(
     input: Tensor,

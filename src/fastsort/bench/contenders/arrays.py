@@ -25,8 +25,8 @@ class NumPy(Contender):
     def recipes(self, job: Job, copies: Sequence[tuple[Tensor, ...]]) -> Iterator[Recipe]:
         if copies[0][0].dtype == torch.bfloat16:
             raise Unavailable("has no bfloat16")
-        if job.function == "quantile":
-            raise Unavailable("rounds quantiles differently")
+        if not job.has_array_recipe(copies[0][0].ndim):
+            raise Unavailable("has no recipe for this call")
         xp, axis, more = self.library, job.axis, job.arguments(copies[0][0])
 
         def directed(keys: Array) -> Array:

@@ -101,7 +101,7 @@ def algorithms(job: Job, shape: Shape) -> list[str]:
     """The functions of peer.cu that a job uses, or for rows, those that could be the fastest."""
     count, length = torch.Size(shape).numel(), shape[job.axis]
     rows = count // length
-    if count >= 2**31 or job.function in SELECTIONS:
+    if count >= 2**31 or job.function in SELECTIONS or not job.has_array_recipe(len(shape)):
         return []
     if job.function == "unique" and job.dim is None:
         runs = "count_runs" if job.counts else "select_unique"

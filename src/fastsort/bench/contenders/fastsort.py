@@ -11,7 +11,7 @@ from torch import Tensor
 import fastsort
 from fastsort import dispatch
 from fastsort.bench.contenders.base import Contender, Recipe, Unavailable, need_gpu
-from fastsort.bench.workloads import Job
+from fastsort.bench.workloads import UNIQUES, Job
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Fastsort(Contender):
             "descending": job.descending,
             "return_inverse": job.inverse,
             "return_counts": job.counts,
+            "return_index": job.firsts,
         }
         options: dict[str, int] = {name: True for name, wanted in flags.items() if wanted}
         if job.dim is not None:
@@ -50,5 +51,5 @@ class Fastsort(Contender):
         yield Recipe(
             f"{plan.backend}: {plan.route.name}",
             lambda *tensors: function(*tensors, *arguments, **options),
-            capturable=job.function != "unique",
+            capturable=job.function not in UNIQUES,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,7 +10,7 @@ from torch import Tensor
 from fastsort.bench.compositions import chain, segment_ids
 from fastsort.bench.contenders.base import Contender, Recipe
 from fastsort.bench.results import TORCH
-from fastsort.bench.workloads import RANKED, Job
+from fastsort.bench.workloads import MEDIANS, QUANTILES, RANKED, UNIQUES, Job
 
 
 class Torch(Contender):
@@ -31,18 +32,30 @@ class Torch(Contender):
             values, order = sort(ids)
             return order, torch.searchsorted(values, torch.arange(more[0] + 1, device=ids.device))
 
-        more = job.arguments(copies[0][0])
-        if job.function in RANKED:
-            select = getattr(torch, job.function)
-            yield Recipe(job.function, lambda keys: select(keys, *more, job.axis), stable=False)
+        def unique(keys: Tensor) -> Any:
+            inverse = job.inverse or job.firsts
+            found = native(keys, return_inverse=inverse, return_counts=job.counts, dim=job.dim)
+            if not job.firsts:
+                return found
+            values, places = found[0], found[1].flatten()
+            firsts = places.new_empty(values.shape[job.axis])
+            positions = torch.arange(len(places), device=keys.device)
+            firsts.scatter_reduce_(0, places, positions, "amin", include_self=False)
+            return (values, *found[1 if job.inverse else 2 :], firsts)
+
+        more, native = job.arguments(copies[0][0]), vars(torch).get(job.function, torch.sort)
+        if job.function in UNIQUES:
+            yield Recipe(job.function, unique, capturable=False)
+            return
+        if job.function in (*RANKED, *MEDIANS, *QUANTILES):
+            more += () if job.dim is None else (job.dim,)
+            indexed = job.function in RANKED or (job.function in MEDIANS and job.dim is not None)
+            yield Recipe(job.function, lambda keys: native(keys, *more), stable=not indexed)
             return
         if job.function == "argsort" and copies[0][0].dtype == torch.bool and copies[0][0].is_cuda:
             # Some releases refuse bool on CUDA; the others run these same kernels.
             yield Recipe("stable argsort as uint8", lambda keys: argsort(keys.view(torch.uint8)))
             return
-        unique = partial(
-            torch.unique, return_inverse=job.inverse, return_counts=job.counts, dim=job.dim
-        )
         yield {
             "sort": Recipe("stable sort", sort),
             "argsort": Recipe("stable argsort", argsort),
@@ -50,8 +63,6 @@ class Torch(Contender):
             "sort_by_key": Recipe("stable sort, gather", sort_by_key),
             "segmented_sort": Recipe("two stable sorts", segmented_sort),
             "lexsort": Recipe("chained stable sorts", partial(chain, argsort)),
-            "unique": Recipe("unique", unique, capturable=False),
-            "quantile": Recipe("quantile", lambda keys: torch.quantile(keys, *more)),
             "group_by": Recipe("stable sort, searchsorted", group_by),
         }[job.function]
         if job.function == "sort" and copies[0][0].is_cuda:
