@@ -1,4 +1,4 @@
-"""Times fastsort beside stable torch on the CPU: the headline calls, a grid, and drawn cases.
+"""Times fastsort beside stable torch on the CPU: the headline calls, and drawn cases.
 
     python benchmarks/cpu_sweep.py [--seed N] [--seconds S] [--threads N]
 
@@ -13,7 +13,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -25,17 +25,13 @@ from fastsort.keys import bits_of
 
 SLACK, SLACK_SECONDS = 1.15, 30e-6
 """A case is slow if it takes longer than torch's time, times the first, plus the second."""
-FEWEST_KEYS, MOST_KEYS = 10_000, 1_000_000
+FEWEST_KEYS, MOST_KEYS = 10, 2_000_000
 KEYS_IN_TURN = 200_000
 MOST_ROWS = 20_000
 """For unique with dim. torch takes seconds over many more."""
 DTYPES = list(inputs.DTYPES.values())
-GRID_SHAPES = [
-    *((10_000,), (33_000,), (150_000,), (1_000_000,)),
-    *((5000, 2), (1250, 8), (100, 100), (10, 1000), (2, 5000)),
-    *((100_000, 3), (10_000, 32), (500, 500), (12, 80_000)),
-]
-FUNCTIONS = {"sort": 6, "argsort": 2, "unique": 3, "unique_consecutive": 1}
+FUNCTIONS = {"sort": 5, "argsort": 2, "unique": 3, "unique_consecutive": 1, "topk": 3}
+FUNCTIONS |= dict.fromkeys(("kthvalue", "median", "nanmedian", "quantile", "nanquantile"), 1)
 """How often each is drawn."""
 UNIQUE_FLAGS = ("return_inverse", "return_counts")
 
@@ -48,18 +44,18 @@ class Case(NamedTuple):
 
     @property
     def family(self) -> str:
-        if self.function == "unique_consecutive":
-            return self.function
-        if self.function == "unique" and "dim" in self.options:
-            return "unique with dim"
-        name = "unique" if self.function == "unique" else "sort and argsort"
-        return f"{name}, {'random' if self.distribution == 'random' else 'patterned'} keys"
+        name = self.function.removeprefix("arg").removeprefix("nan")
+        return f"{name}, {KINDS.get(self.distribution, 'few-valued')} keys"
 
     @property
     def torch_has_an_answer(self) -> bool:
-        """Its radix sort, for long vectors, lacks the wider unsigned types."""
         keys = self.inputs[0]
+        if self.function.endswith("quantile"):
+            return keys.dtype in (torch.float32, torch.float64)
         wide_unsigned = not keys.dtype.is_signed and keys.itemsize > 1
+        if not self.function.endswith("sort") and not self.function.startswith("unique"):
+            return not wide_unsigned and keys.dtype != torch.bool
+        # Its radix sort, for long vectors, lacks them.
         return not (wide_unsigned and keys.ndim == 1 and len(keys) >= 32_768)
 
     def __str__(self) -> str:
@@ -116,6 +112,11 @@ DISTRIBUTIONS = {
     "descending": descending,
     "nearly-ascending": nearly_ascending,
 }
+KINDS = {
+    "random": "random",
+    **dict.fromkeys(("ascending", "descending"), "ordered"),
+    "nearly-ascending": "nearly ordered",
+}
 
 
 def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
@@ -135,8 +136,13 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
     else:
         layouts = (((count,), {}), (matrix, {}), (matrix[::-1], {"dim": 0}))
         ((shape, options),) = choose.choices(layouts, (3, 5, 2))
-        if choose.random() < 0.5:
-            options["descending"] = True
+        options, length = {"dim": -1} | options, shape[options.get("dim", -1)]
+        options |= {
+            "sort": {"descending": choose.random() < 0.5},
+            "topk": {"k": log_uniform(1, length), "largest": choose.random() < 0.7},
+            "kthvalue": {"k": choose.randint(1, length)},
+            "quantile": {"q": round(choose.random(), 2)},
+        }.get(function.removeprefix("arg").removeprefix("nan"), {})
     distribution = "random" if choose.random() < 0.3 else choose.choice(list(DISTRIBUTIONS))
     keys = make_inputs(distribution, shape, choose.choice(DTYPES), generator)
     return Case(function, keys, options, distribution)
@@ -144,24 +150,12 @@ def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
 
 def make_inputs(distribution, shape, dtype, generator) -> list[torch.Tensor]:
     draw = partial(DISTRIBUTIONS[distribution], shape, dtype, generator)
-    return [draw().view(shape) for _ in range(max(1, KEYS_IN_TURN // math.prod(shape)))]
-
-
-def grid_cases(generator: torch.Generator) -> Iterator[Case]:
-    for dtype, shape in itertools.product(DTYPES, GRID_SHAPES):
-        keys = make_inputs("random", shape, dtype, generator)
-        yield Case("sort", keys, {})
-        if len(shape) == 1:
-            yield Case("unique", keys, {})
-            continue
-        yield Case("sort", keys, {"dim": 0})
-        if shape[0] <= MOST_ROWS:
-            yield Case("unique", keys, {"dim": 0})
+    return [draw().view(shape) for _ in range(min(50, max(1, KEYS_IN_TURN // math.prod(shape))))]
 
 
 def seconds_of(call: Callable[[], object]) -> float:
     # On one thread, CPU time is the wall time that an idle machine would show.
-    clock = time.thread_time if torch.get_num_threads() == 1 else time.perf_counter
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
     start = clock()
     call()
     return clock() - start
@@ -172,7 +166,10 @@ def measure(case: Case, seconds: float) -> Result:
     stable = {"stable": True} if case.function.endswith("sort") else {}
     ours = partial(function, **case.options)
     theirs = partial(getattr(torch, case.function), **case.options, **stable)
-    torch.testing.assert_close(ours(case.inputs[0]), theirs(case.inputs[0]), rtol=0, atol=0)
+    found, expected = ours(case.inputs[0]), theirs(case.inputs[0])
+    if "k" in case.options:  # torch may give any of the indices that tie.
+        found, expected = found[0], expected[0]
+    torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
     our_times, their_times = [], []
     turns = itertools.cycle(case.inputs)
     while len(our_times) < 3 or sum(our_times) + sum(their_times) < seconds:
@@ -187,9 +184,9 @@ def measure_all(cases: Iterable[Case]) -> list[Result]:
     results = []
     for case in cases:
         if case.torch_has_an_answer:
-            result = measure(case, 0.02)
+            result = measure(case, 0.004)
             # A longer look tells a slow case from an unlucky one.
-            result = measure(case, 0.3) if result.is_slow else result
+            result = measure(case, 0.06) if result.is_slow else result
             results.append(result._replace(case=case._replace(inputs=[case.inputs[0].to("meta")])))
     return results
 
@@ -198,13 +195,18 @@ def print_headlines(generator: torch.Generator) -> None:
     scores = inputs.random((4_000_000,), torch.float32, generator)
     logits = inputs.random((32, 128_256), torch.float32, generator)
     points = inputs.below(100, (200_000, 3), torch.int64, generator)
-    for target, case in (
-        (4, Case("sort", [scores], {})),
-        (4, Case("sort", [logits], {})),
-        (5, Case("unique", [scores], {})),
-        (10, Case("unique", [points], {"dim": 0})),
+    for case in (
+        Case("sort", [scores], {}),
+        Case("sort", [logits], {}),
+        Case("unique", [scores], {}),
+        Case("unique", [points], {"dim": 0}),
+        Case("topk", [logits], {"k": 50}),
+        Case("topk", [logits[:1]], {"k": 50}),
+        Case("topk", [logits.view(-1, 256)], {"k": 8}),
+        Case("median", [scores], {}),
+        Case("quantile", [scores], {"q": 0.99}),
     ):
-        print(f"{measure(case, 2.5)}  (target {target}x)", flush=True)
+        print(measure(case, 1), flush=True)
 
 
 def print_worst(title: str, results: list[Result]) -> None:
@@ -212,7 +214,7 @@ def print_worst(title: str, results: list[Result]) -> None:
     mean = statistics.geometric_mean(result.speedup for result in results)
     slow = [result for result in results if result.is_slow]
     print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {len(slow)} slow")
-    print(*(slow[:12] or results[:4]), sep="\n")
+    print(*slow[:4], sep="\n")
 
 
 def main() -> None:
@@ -226,8 +228,6 @@ def main() -> None:
     print(", ".join(f"{name} {facts[name]}" for name in ("card", "threads", "torch", "numpy")))
     generator = torch.Generator().manual_seed(arguments.seed)
     print_headlines(generator)
-
-    print_worst("Every dtype and shape of the grid", measure_all(grid_cases(generator)))
 
     choose, deadline = random.Random(arguments.seed), time.monotonic() + arguments.seconds
     in_time = iter(lambda: time.monotonic() < deadline, False)

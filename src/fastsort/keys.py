@@ -88,9 +88,10 @@ def narrowest_index_dtype(length: int) -> torch.dtype:
 def take_rows(payload: Tensor, order: Tensor) -> Tensor:
     """`payload[order]`, contiguous and bit for bit."""
     rows = payload.new_empty((order.shape[0], *payload.shape[1:]))
-    source, target = payload, rows
+    # On a CPU, torch copies strided rows one by one, at ten times the cost of a transpose.
+    source, target = payload.contiguous() if payload.is_cpu and payload.ndim > 1 else payload, rows
     if payload.element_size() in SIGNED:
-        source, target = bits_of(payload), bits_of(rows)
+        source, target = bits_of(source), bits_of(rows)
     torch.index_select(source, 0, order, out=target)
     return rows
 

@@ -318,6 +318,30 @@ def test_out_may_be_strided_or_the_input(backend):
     assert_same((keys, indices), expected)
 
 
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [("topk", (1,)), ("kthvalue", (1, 1, True)), ("median", (1, True)), ("nanmedian", (1, True))],
+)
+@pytest.mark.parametrize("caller", ["torch", "fastsort", "patch"])
+def test_out_may_not_be_a_part_of_the_input(name, args, caller):
+    memory, indices = torch.arange(6.0), torch.empty(3, 1, dtype=torch.int64)
+    function, keys = getattr(fastsort if caller == "fastsort" else torch, name), memory.view(3, 2)
+    with fastsort.patch(["cpu"] * (caller == "patch")):
+        for start in (0, 1):
+            with pytest.raises(RuntimeError, match="single memory location"):
+                function(keys, *args, out=(memory[start : start + 3, None], indices))
+        assert memory.tolist() == list(range(6))
+        # torch cannot tell of strided tensors, and allows them.
+        assert function(keys, *args, out=(keys[:, :1], indices))[0].data_ptr() == keys.data_ptr()
+
+
+@pytest.mark.parametrize("library", [torch, fastsort], ids=["torch", "fastsort"])
+def test_a_quantiles_out_may_be_a_part_of_the_input(library):
+    memory = torch.arange(6.0)
+    library.quantile(memory.view(3, 2), 0.5, 1, out=memory[1:4])
+    assert memory.tolist() == [0, 0.5, 2.5, 4.5, 4, 5]
+
+
 def test_out_refuses_gradients():
     with pytest.raises(RuntimeError, match="automatic differentiation"):
         fastsort.kthvalue(CUBE.clone().requires_grad_(), 1, out=empty_pair())

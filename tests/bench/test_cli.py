@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import torch
 
+import fastsort
 from fastsort import dispatch
-from fastsort.bench import cli, custom, environment, results
+from fastsort.bench import cli, custom, environment, reference, results
 from fastsort.bench.suite import Session
 from fastsort.bench.workloads import QUICK, Job
+from support import assert_same, make_keys, reference_unique
 
 SMALL = ("--device", "cpu", "--max-keys", 2000, "--samples", 1)
 
@@ -103,6 +105,54 @@ def test_keys_from_a_file(bench, tmp_path, name, save):
     assert name in output
 
 
+OPTIONS = {
+    "unique": ["--inverse --counts", "--dim 1 --index", "--dim 0 --inverse --counts --index"],
+    "unique_consecutive": ["--inverse --counts --index", "--dim -1 --counts"],
+    "topk": ["--k 2 --dim 0"],
+    "median": ["--dim 1"],
+    "nanmedian": ["--dim 0"],
+    "quantile": ["--q 0.9 --dim 0"],
+}
+
+
+@pytest.mark.parametrize(
+    "function", sorted(set(fastsort.__all__) - {"explain", "patch", "unpatch", "use_backend"})
+)
+def test_every_function_is_timed_on_a_file(bench, tmp_path, function):
+    keys = make_keys("few", (3, 40), torch.int8).abs().long() % 4
+    if function in ("sort_by_key", "segmented_sort", "group_by"):
+        keys = keys.flatten()
+    elif "quantile" in function or "median" in function:
+        keys = keys.half().where(keys > 0, torch.nan) if "nan" in function else keys.float()
+    torch.save(keys, tmp_path / "keys.pt")
+    for options in ("", *OPTIONS.get(function, ())):
+        flags = ("--function", function, *options.split(), "--json", tmp_path / "run.json")
+        assert bench(*SMALL, "--input", tmp_path / "keys.pt", *flags)[0] == 0
+        (row,) = results.load(tmp_path / "run.json").rows
+        assert "fastsort" in row.timings
+        assert function == "nanquantile" or ("torch" in row.timings and "torch" not in row.notes)
+        assert ("counts" in row.call) == ("counts" in options + function or "all" in function)
+
+
+@pytest.mark.parametrize("dim", [None, 0, 2])
+@pytest.mark.parametrize("function", ["unique", "unique_consecutive"])
+def test_the_reference_of_unique_takes_any_keys(function, dim):
+    keys = make_keys("special", (30, 1, 2), torch.float16)
+    job = Job(function, dim, inverse=True, counts=True, firsts=True)
+    assert_same(reference.expected(job, keys), reference_unique(keys, dim, function != "unique"))
+
+
+def test_threads_are_set(bench, monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch, "set_num_threads", asked.append)
+    assert (bench(*SMALL, "--shape", 9, "--threads", 1)[0], asked) == (0, [1])
+
+
+def test_group_by_refuses_what_are_not_ids(bench, tmp_path):
+    np.save(tmp_path / "ids.npy", np.array([3, -1]))
+    assert refused(bench("--input", tmp_path / "ids.npy", "--function", "group_by"), "integers in")
+
+
 class Touches:
     def __init__(self, path):
         self.path = path
@@ -151,6 +201,12 @@ def test_a_bad_input_file_gets_one_line(bench, tmp_path, name, save, phrase):
         ("--shape 3x4 --dim 2", "-2 to 1"),
         ("--shape 3x4 --function sort_by_key", "1-D"),
         ("--shape 9 --function unique --descending", "unique"),
+        ("--shape 9 --counts", "not with sort"),
+        ("--shape 9 --function median --k 2", "topk, kthvalue"),
+        ("--shape 9 --function quantile --q 2", "0 to 1"),
+        ("--shape 9 --function quantile --dtype int8", "floats"),
+        ("--shape 9 --function group_by", "--input"),
+        ("--threads 1e6", "cores"),
         ("--dtype complex64", "float32"),
         ("--samples 2.5", "whole number"),
         ("--device cuda:99", "GPUs"),
@@ -183,6 +239,12 @@ def test_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         cli.main([*command, "--help"])
     assert " ".join(["usage: python -m fastsort.bench", *command]) in capsys.readouterr().out
+
+
+def test_help_says_what_dim_defaults_to(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["--help"])
+    assert "all keys as one row for unique" in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_tree_without_git_records_the_commit_it_is_told(monkeypatch, tmp_path):

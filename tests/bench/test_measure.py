@@ -31,7 +31,7 @@ def measured(workload, *contenders, method=METHOD):
 @pytest.mark.parametrize("workload", SUITE, ids=lambda workload: workload.name)
 def test_every_workload_is_right_for_every_contender(workload, served):
     row = measured(workload.at_most(2000), Fastsort("fastsort", "numpy"), Torch(), NumPy())
-    reason = {"bfloat16": "has no bfloat16", "percentile": "rounds quantiles differently"}
+    reason = {"bfloat16": "has no bfloat16", "percentile": "has no recipe for this call"}
     lacking = {"NumPy": reason[workload.name]} if workload.name in reason else {}
     assert (row.failures, row.notes) == ({}, lacking)
     assert row.timings.keys() | lacking.keys() == {"fastsort", "torch", "NumPy"}

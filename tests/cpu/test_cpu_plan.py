@@ -1,5 +1,8 @@
 """What `auto` chooses for CPU tensors."""
 
+import tracemalloc
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +12,7 @@ import fastsort
 from fastsort import sort, unique
 from fastsort.backends.cpu import plan
 from fastsort.backends.cpu.plan import has_vector_sort
-from support import make_keys
+from support import SIGNED, UNSIGNED, assert_same, check_unique, make_keys, name_of, reference_sort
 
 pytestmark = pytest.mark.usefixtures("usual_cpu")
 
@@ -69,3 +72,47 @@ def test_threads_follow_torch(monkeypatch):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         assert plan.threads_for(10**7) == expected
         assert plan.threads_for(1000) == 1
+
+
+@pytest.mark.parametrize(
+    ("lengths", "expected"),
+    [((1, 2, 3, 4), "numpy"), ((2,), "torch"), ((1,), "torch"), ((90, 99), "torch")],
+)
+def test_only_short_uneven_runs_go_to_numpy(lengths, expected):
+    drawn = np.random.default_rng(0).choice(lengths, 70_000)
+    keys = torch.arange(70_000).repeat_interleave(torch.from_numpy(drawn))[:70_000]
+    assert fastsort.explain(fastsort.unique_consecutive, keys).backend == expected
+    check_unique("unique_consecutive", keys)
+
+
+@pytest.mark.parametrize("dtype", [*SIGNED, *UNSIGNED], ids=name_of)
+def test_integers_are_sorted_in_their_output(monkeypatch, dtype):
+    """So `sort_values` does the work of `numpy.sort`: one copy, and one sort."""
+    monkeypatch.setattr(plan, "sorted_width", lambda itemsize: itemsize)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    keys = make_keys("uniform", 200_000, dtype)
+    assert fastsort.explain(fastsort.sort_values, keys).backend == "numpy"
+    tracemalloc.start()
+    values = fastsort.sort_values(keys)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < keys.nbytes // 2
+    assert np.array_equal(values.numpy(), np.sort(keys.numpy()))
+
+
+@pytest.mark.parametrize("length", range(2, 9))
+def test_the_network_sorts_every_row_of_zeros_and_ones(length):
+    keys = (torch.arange(16 << length)[:, None] >> torch.arange(length)) & 1
+    with fastsort.use_backend("numpy"):
+        assert_same(sort(keys), reference_sort(keys))
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch"])
+def test_strided_slices_never_reach_index_select(name):
+    edges = make_keys("narrow", (2, 9000), torch.int64)
+    with (
+        fastsort.use_backend(name),
+        mock.patch("torch.index_select", wraps=torch.index_select) as spy,
+    ):
+        check_unique("unique", edges, dim=1)
+    assert all(call.args[0].is_contiguous() for call in spy.mock_calls)

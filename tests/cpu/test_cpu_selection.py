@@ -7,11 +7,14 @@ import fastsort
 from fastsort.backends.compose.select import top_by_chunks
 from fastsort.backends.torch import TORCH
 from support import (
+    DTYPES,
     assert_same,
+    bits,
     make_keys,
     name_of,
     reference_kthvalue,
     reference_median,
+    reference_sort,
     reference_topk,
 )
 
@@ -64,10 +67,10 @@ def test_denormals_keep_their_order_while_flushed(name):
 @pytest.mark.parametrize(
     ("shape", "k", "threads", "backend", "route"),
     [
-        ((100,), 5, 1, "torch", "torch.topk"),
-        ((8192, 256), 8, 1, "numpy", "numpy.partition"),
+        ((100,), 5, 1, "torch", "torch.sort"),
+        ((8192, 256), 8, 1, "numpy", "numpy.argmin"),
         ((8192, 256), 8, 64, "torch", "torch.topk"),
-        ((8192, 256), 200, 1, "numpy", "numpy.sort"),
+        ((8192, 256), 200, 1, "numpy", "numpy.argmin"),
         ((64, 131_072), 50, 64, "numpy", "best chunks"),
     ],
 )
@@ -76,3 +79,43 @@ def test_auto_chooses(usual_cpu, monkeypatch, shape, k, threads, backend, route)
     plan = fastsort.explain(fastsort.topk, torch.empty(shape), k)
     assert plan.backend == backend
     assert plan.route.name.startswith(route)
+
+
+def ordered_rows(shape, dtype):
+    """Distinct where the dtype allows, rising along each row."""
+    return torch.arange(shape[1]).expand(shape).to(dtype).contiguous()
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
+@pytest.mark.parametrize("shape", [(1, 9001), (5, 1003), (150, 33), (4100, 7)], ids=str)
+def test_rounds_bounds_sorts_and_evident_orders_agree(dtype, shape):
+    rising = ordered_rows(shape, dtype)
+    kinds = ("normal", "few", "special", "constant")
+    length = shape[1]
+    falling = bits(rising).flip(1).view(dtype)
+    for keys in (*(make_keys(kind, shape, dtype) for kind in kinds), rising, falling):
+        for largest in (True, False):
+            values, indices = reference_sort(keys, 1, largest)
+            for k in (1, 2, min(9, length), length // 2):
+                with fastsort.use_backend("numpy"):
+                    found = fastsort.topk(keys, k, 1, largest)
+                assert_same(found, (values[:, :k], indices[:, :k]))
+        columns = bits(keys).t().contiguous().view(dtype)
+        with fastsort.use_backend("numpy"):
+            assert_same(fastsort.kthvalue(columns, 3, 0), (values[:, 2], indices[:, 2]))
+            assert_same(fastsort.median(keys, 1), reference_median(keys, 1))
+
+
+def test_the_median_of_ordered_short_rows_is_left_to_torch(usual_cpu):
+    keys = ordered_rows((2000, 9), torch.float32)
+    assert fastsort.explain(fastsort.median, keys, 1).route.name == "torch.median"
+    assert "partition" in fastsort.explain(fastsort.median, keys.flip(1), 1).route.name
+
+
+@pytest.mark.parametrize("name", ["quantile", "nanquantile"])
+@pytest.mark.parametrize("kind", ["normal", "narrow"])
+def test_quantiles_of_many_rows_with_and_without_nans(name, kind):
+    keys, q = make_keys(kind, (300, 600), torch.float32), torch.tensor([0, 0.5, 0.93])
+    for _ in range(2):
+        assert_same(getattr(fastsort, name)(keys, q, 1), getattr(torch, name)(keys, q, 1))
+        keys[::7, :50] = torch.nan

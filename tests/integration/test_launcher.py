@@ -1,11 +1,17 @@
 """`python -m fastsort` runs a program as `python` does, but under the patch."""
 
+import os
 import py_compile
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import torch
 
+import fastsort
+from fastsort.report import Report
 from support import run_python
 
 PROGRAM = """
@@ -29,7 +35,11 @@ sys.exit(7) if "status" in sys.argv else 1 / 0
 
 
 def outcome(folder, *words):
-    done = subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, text=True)
+    # The copy under test, from any folder.
+    env = os.environ | {"PYTHONPATH": str(Path(fastsort.__file__).parents[1])}
+    done = subprocess.run(
+        [sys.executable, *words], cwd=folder, env=env, capture_output=True, text=True
+    )
     return done.returncode, done.stdout, done.stderr
 
 
@@ -75,3 +85,58 @@ def test_torch_is_patched_once_the_program_imports_it(tmp_path, first):
 def test_a_missing_program_is_a_usage_error(tmp_path, words):
     status, _, errors = outcome(tmp_path, "-m", "fastsort", *words)
     assert (status, errors.startswith("usage: python -m fastsort")) == (2, True)
+
+
+REPORTED = """
+import os, sys, torch
+keys = torch.randn(5000)
+for _ in range(3):
+    keys.argsort()
+keys.topk(2), keys.kthvalue(2), keys.median(), keys.nanmedian(0), keys.quantile(0.5)
+keys.nanquantile(0.5), keys.unique(), keys.view(-1, 2).unique_consecutive(dim=0), keys[:1].sort()
+keys[:9].clone().requires_grad_().quantile(0.5)
+if not os.fork():
+    sys.exit()
+os.wait()
+keys.to(torch.complex64).sort()
+"""
+
+
+def test_the_report_lists_each_call_and_its_fate(tmp_path, monkeypatch):
+    monkeypatch.setenv("FASTSORT_BACKEND", "numpy")
+    (tmp_path / "script.py").write_text(REPORTED)
+    status, output, errors = outcome(tmp_path, "-m", "fastsort", "--report", "--cpu", "script.py")
+    assert (status, output) == (1, "")
+    _, table = errors.split("fastsort served 12 of 15 calls\n")
+    rows = [re.split("  +", line) for line in table.splitlines()[1:]]
+    assert rows[0][:6] == ["3", "sort", "5,000", "float32", "cpu", "served"]
+    assert {row[1] for row in rows if row[6].startswith("numpy backend")} == {
+        *("sort", "topk", "kthvalue", "median", "nanmedian", "quantile", "nanquantile"),
+        *("unique", "unique_consecutive"),
+    }
+    assert [row[6].split()[-1] for row in rows if row[5] == "handed back"] == [
+        "keys",
+        "sort",
+        "dtype",
+    ]
+
+
+@pytest.mark.parametrize("flags", [[], ["--report"]])
+def test_without_a_gpu_it_says_that_nothing_was_patched(tmp_path, monkeypatch, flags):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    (tmp_path / "script.py").write_text("import torch; torch.ones(3).sort()")
+    status, _, errors = outcome(tmp_path, "-m", "fastsort", *flags, "script.py")
+    assert (status, errors.endswith("nothing was patched, as there is no GPU: try --cpu\n")) == (
+        0,
+        True,
+    )
+    assert ("handed back  CPU tensors are not patched" in errors) == bool(flags)
+
+
+def test_a_report_of_many_shapes_stays_short():
+    report = Report()
+    assert "no call" in str(report)
+    for length in range(1000):
+        report.add("sort.stable", torch.empty(length), True, "why")
+    lines = str(report).splitlines()
+    assert (len(lines), lines[2].split()[:3]) == (103, ["900", "sort", "others"])

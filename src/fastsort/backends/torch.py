@@ -190,7 +190,8 @@ class TorchBackend(ComposedBackend):
     def top(
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
     ) -> Sorted:
-        if keys.is_cpu and select.torch_compares(keys) and 4 * k <= keys.shape[dim]:
+        worth_trying = keys.numel() >= plan.FEWEST_SELECTED_KEYS and 4 * k <= keys.shape[dim]
+        if keys.is_cpu and worth_trying and select.torch_compares(keys):
             self.note("torch.topk", "its result is the stable one, unless some of its keys tie")
             values, indices = keys.topk(k + 1, dim, descending)
             best, next_best = values.narrow(dim, 0, k), values.narrow(dim, 1, k)

@@ -80,7 +80,8 @@ class Median(Call):
     indexed: bool = True
 
     def outruns_torch(self, thresholds: Thresholds) -> bool:
-        return thresholds.select(self.keys, self.dim, self.indexed)
+        # On a CPU, torch's own index is the stable one, and costs nothing more.
+        return thresholds.select(self.keys, self.dim, self.indexed and not self.keys.is_cpu)
 
     def run(self, backend: Backend) -> Any:
         """The pair, or the values alone."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fastsort.backends.base import Backend, Thresholds
+from fastsort.backends.compose.select import may_hold_nans
 from fastsort.call import Call
 from fastsort.ops import checks, overrides, selection
 from fastsort.ops.checks import surely
@@ -16,7 +17,7 @@ from fastsort.ops.entry import public
 from fastsort.ops.operator import Operator, batch_first
 from fastsort.ops.outputs import check_outputs, deliver
 from fastsort.ops.sort import Permuted, derivative_along
-from fastsort.torch_internals import assert_on_device, below_autograd, is_recorded
+from fastsort.torch_internals import assert_on_device, below_autograd, is_plain, is_recorded
 
 _ROUNDINGS = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round}
 _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
@@ -131,7 +132,8 @@ def _of_rows(rows: Tensor, q: float | Tensor, interpolation: str, skip_nans: boo
 def _places(rows: Tensor, q: float | Tensor, skip_nans: bool) -> Tensor:
     """Where each quantile lies in its sorted row, rounded as torch rounds it."""
     end = rows.shape[-1] - 1
-    last = (end - rows.isnan().sum(-1, keepdim=True)).clamp(min=0) if skip_nans else end
+    nans = not is_plain((rows,)) or may_hold_nans(rows)
+    last = (end - rows.isnan().sum(-1, keepdim=True)).clamp(min=0) if skip_nans and nans else end
 
     def scaled(dtype: torch.dtype) -> Tensor:
         if isinstance(q, Tensor):
@@ -143,6 +145,8 @@ def _places(rows: Tensor, q: float | Tensor, skip_nans: bool) -> Tensor:
     if not surely(end < _LONGEST_FLOAT32_ROW):
         short = rows.new_full((), end, dtype=torch.int64) < _LONGEST_FLOAT32_ROW
         places = torch.where(short, places.double(), scaled(torch.float64))
+    if not nans:
+        return places.expand(*rows.shape[:-1], places.numel())
     return places if skip_nans else torch.where(rows.amax(-1, True).isnan(), end, places)
 
 

@@ -11,6 +11,9 @@ FEWEST_PACKED_POSITIONS = 1 << 13
 TORCH_GRAIN = 1 << 15
 """torch gives each CPU thread this many keys, and from here on it radix-sorts integer vectors."""
 
+FEWEST_SELECTED_KEYS = 1 << 9
+"""On a CPU, torch sorts fewer sooner than any selection can settle their ties."""
+
 ALL_PAIRS_ROWS = 128
 ALL_PAIRS_BYTES = 1 << 26
 _LEAST_PACKED_KEYS = 1 << 18

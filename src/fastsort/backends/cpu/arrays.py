@@ -45,7 +45,12 @@ def as_keys(keys: Tensor) -> Array:
 def dense(array: Array) -> Array:
     """Contiguous and aligned, as `take` would otherwise copy the array again for every piece."""
     flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
+    if flags.c_contiguous and flags.aligned:
+        return array
+    if array.ndim == 2 and array.shape[1] <= 8 and len(array) >= 4096:
+        # A copy would pay NumPy's cost for each short row.
+        return np.stack(list(array.T), 1, np.empty(array.shape, array.dtype))
+    return array.copy()
 
 
 def take_rows(keys: Array, picks: Array, out: Array) -> None:

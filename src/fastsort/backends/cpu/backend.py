@@ -9,9 +9,9 @@ from torch import Tensor
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.compose.plan import chunk_width
-from fastsort.backends.compose.select import may_hold_nans, top_by_chunks
+from fastsort.backends.compose.select import may_hold_nans, top_by_chunks, torch_compares
 from fastsort.backends.cpu import counting, packing, plan, rows, runs, select, slices
-from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor
+from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor, take_rows
 from fastsort.backends.cpu.codes import Coder
 
 
@@ -57,6 +57,15 @@ class NumpyBackend(ComposedBackend):
         rows.sort_segments(bits, as_array(offsets), coder, value_bits, order, threads)
         return values, indices
 
+    def gather(self, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:
+        # NumPy moves short rows several times as fast as torch.
+        if any(payload.ndim < 2 or payload.itemsize > 8 for payload in payloads):
+            return super().gather(payloads, order)
+        outputs = [new_tensor((len(order), *each.shape[1:]), each.dtype) for each in payloads]
+        for payload, (_, array) in zip(payloads, outputs, strict=True):
+            take_rows(dense(as_array(payload)), as_array(order), array)
+        return [tensor for tensor, _ in outputs]
+
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
         self.note(*NEIGHBOURS)
         positions = None if order is None else as_array(order.long())
@@ -96,11 +105,13 @@ class NumpyBackend(ComposedBackend):
     def top(
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
     ) -> Sorted:
-        if 4 * k > keys.shape[dim]:
-            return super().top(keys, dim, k, descending, index_dtype)
-        if keys.numel() >= plan.FEWEST_CHUNKED_KEYS and (width := chunk_width(keys, dim, k)):
+        # torch's minimum of int64 is not vectorised.
+        chunked = keys.numel() >= plan.FEWEST_CHUNKED_KEYS and (
+            descending or keys.dtype is not torch.int64
+        )
+        if chunked and (width := chunk_width(keys, dim, k)):
             return top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
-        self.note("numpy.partition, then a short sort", "only the keys within a bound are sorted")
+        self.note("numpy.argmin or numpy.partition", "only the best keys are put in order")
         return select.top(keys, dim, k, descending, index_dtype)
 
     def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
@@ -110,9 +121,13 @@ class NumpyBackend(ComposedBackend):
         return select.select(keys, dim, ranks, indexed)
 
     def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
-        if skip_nans or not may_hold_nans(keys) or not keys.amax(dim).isnan().all():
+        if may_hold_nans(keys):
+            quicker = not skip_nans and bool(keys.amax(dim).isnan().all())
+        else:
+            quicker = torch_compares(keys) and plan.has_ordered_short_rows(keys, dim)
+        if not quicker:
             return super().median(keys, dim, skip_nans, indexed)
-        self.note("torch.median", "every row has a NaN, and torch stops at the first")
+        self.note("torch.median", "it stops at a row's first NaN, and is quick on ordered rows")
         values, indices = keys.contiguous().median(dim, True)
         return values, indices if indexed else None
 

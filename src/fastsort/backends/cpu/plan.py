@@ -8,6 +8,8 @@ from torch import Tensor
 
 from fastsort.backends.base import Thresholds
 from fastsort.backends.compose import plan as shared
+from fastsort.backends.cpu.arrays import Array, as_array
+from fastsort.backends.cpu.codes import Coder
 from fastsort.keys import bits_of
 from fastsort.torch_internals import is_plain
 
@@ -20,12 +22,16 @@ SELECTION_PIECE_KEYS = 1 << 17
 SHORTEST_PARTITIONED_ROW = 1 << 9
 MOST_PARTITIONS = 4
 """NumPy sorts a shorter row, or one that must be cut in more places, as soon as it cuts it."""
+MOST_SORTED_KEYS = 1 << 12
+"""So few are sorted sooner than they are checked for what would slow a partition."""
 FEWEST_CHUNKED_KEYS = 3 << 16
 """Fewer do not repay the fixed costs of `top_by_chunks`."""
 GROUPS_PER_KEY = 4
 """With this many groups for each key wanted, few of the wanted share a group."""
-LONGEST_NETWORK = 4
-"""Rows up to this long are sorted column against column: NumPy's cost per row would dominate."""
+LONGEST_NETWORK = 8
+"""Many rows this short are sorted column against column: NumPy's cost per row would dominate."""
+NETWORK_ROWS = 16
+"""The rows that repay a network's many calls are this many, doubled for each key of a row."""
 SHORTEST_RADIX_ROW = 1 << 10
 """From this length, rows of bytes are sorted sooner by NumPy's radix sort than widened."""
 LEADING_COLUMNS = 16
@@ -42,6 +48,8 @@ _FEWEST_KEYS = 1 << 11
 """Below this, the fixed costs of driving NumPy outweigh what it saves."""
 _FEWEST_COMPARISONS = 1 << 15
 """The same, in the comparisons that torch's merge sort would make."""
+_SAMPLE = 256
+_LONGEST_SHORT_ROW = 64
 _INTERLEAVED_ROWS = 16
 """So few columns share cache lines, and torch's threads then slow each other up to tenfold."""
 _MOST_BINS = 1 << 20
@@ -55,11 +63,20 @@ _VECTOR_EXTENSIONS = frozenset(("AVX2", "X86_V3", "ASIMD"))
 @cache
 def has_vector_sort() -> bool:
     """Whether this NumPy sorts with SIMD instructions on this CPU. Without them it seldom wins."""
+    return not _VECTOR_EXTENSIONS.isdisjoint(_extensions())
+
+
+@cache
+def sorted_width(itemsize: int) -> int:
+    """The fewest bytes, from `itemsize` up, of the integers that NumPy sorts with SIMD."""
+    return max(itemsize, 2 if "AVX512_ICL" in _extensions() else 4)
+
+
+def _extensions() -> tuple[str, ...]:
     if np.lib.NumpyVersion(np.__version__) < "2.0.0":
-        return False
+        return ()
     extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    usable = (*extensions.get("baseline", ()), *extensions.get("found", ()))
-    return not _VECTOR_EXTENSIONS.isdisjoint(usable)
+    return (*extensions.get("baseline", ()), *extensions.get("found", ()))
 
 
 def threads_for(keys: int) -> int:
@@ -72,6 +89,32 @@ def pass_threads(keys: int) -> int:
 
 def _threads(repaid: int) -> int:
     return 1 if repaid < 2 else min(repaid, torch.get_num_threads(), MOST_THREADS)
+
+
+def merges_sooner(keys: int, length: int) -> bool:
+    """Whether NumPy's stable sort of such rows beats the fixed costs of sorting words."""
+    return keys * length.bit_length() <= 1 << 14
+
+
+def most_rounds(length: int) -> int:
+    """The largest k for which taking each row's best key k times beats finding a bound."""
+    return min(8, length.bit_length() - 1)
+
+
+def _sample(keys: Tensor, dim: int) -> Array:
+    """The first keys of the first rows."""
+    return as_array(keys).swapaxes(dim, -1).flat[:_SAMPLE]
+
+
+def has_ordered_short_rows(keys: Tensor, dim: int) -> bool:
+    """Whether they seem nearly in order. torch's median is then five times as fast."""
+    length = keys.shape[dim]
+    if length > _LONGEST_SHORT_ROW or keys.numel() < 4 * _FEWEST_KEYS or not is_plain((keys,)):
+        return False
+    codes = Coder(keys.dtype).encode(_sample(keys, dim))
+    falls = codes[1:] < codes[:-1]
+    falls[length - 1 :: length] = False
+    return int(np.count_nonzero(falls)) < _SAMPLE // 16
 
 
 def counting_bins(keys: int) -> int:
@@ -93,7 +136,7 @@ def torch_has_radix_sort() -> bool:
 
 
 class CpuThresholds(Thresholds):
-    """Set for random keys. NumPy takes as long on any, and torch less on nearly ordered ones."""
+    """Set for random keys, but where a rule reads a sample."""
 
     def sort(self, keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
         count = keys.numel()
@@ -124,8 +167,12 @@ class CpuThresholds(Thresholds):
         return True
 
     def find_runs(self, keys: Tensor) -> bool:
-        """torch is faster unless it mispredicts which neighbours tie, as it does for bools."""
-        return keys.dtype is torch.bool and keys.numel() >= 1 << 16
+        """torch is faster unless it mispredicts which neighbours tie: in short, uneven runs."""
+        if keys.numel() < 1 << 16 or not is_plain((keys,)):
+            return False
+        sample = _sample(keys, -1)
+        lengths = np.diff((sample[1:] != sample[:-1]).nonzero()[0]).tolist()
+        return _SAMPLE // 5 < len(lengths) < 4 * _SAMPLE // 5 and len(set(lengths)) > 2
 
     def consecutive_rows(self, count: int, row_bytes: int) -> bool:
         return not shared.torch_finds_runs_of_rows_faster(count, row_bytes)
@@ -133,10 +180,11 @@ class CpuThresholds(Thresholds):
     def top(self, keys: Tensor, dim: int, k: int) -> bool:
         if k and keys.numel() >= FEWEST_CHUNKED_KEYS and shared.chunk_width(keys, dim, k):
             return not 1 < keys.stride(dim) < 32  # torch reduces so few columns unvectorised.
-        return keys.numel() >= 4 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=3)
+        return _selects_faster(keys, dim, lead=3)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
-        return keys.numel() >= 2 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=5)
+        # Without an index, torch has no ties to settle.
+        return (indexed or keys.numel() >= 2 * _FEWEST_KEYS) and _selects_faster(keys, dim, lead=5)
 
     def group_by(self, ids: Tensor) -> bool:
         count = len(ids)
@@ -147,6 +195,8 @@ class CpuThresholds(Thresholds):
 def _selects_faster(keys: Tensor, dim: int, lead: int) -> bool:
     """`lead` is NumPy's over one of torch's threads. Each further one of its own adds half."""
     count = keys.numel()
+    if count < shared.FEWEST_SELECTED_KEYS:
+        return False
     threads = min(torch.get_num_threads(), count // keys.shape[dim], count // shared.TORCH_GRAIN)
     return has_vector_sort() and threads <= lead * (1 + threads_for(count)) / 2
 
@@ -155,7 +205,7 @@ def _sorts_faster(
     dtype: torch.dtype, count: int, length: int, step: int, descending: bool, indexed: bool
 ) -> bool:
     # torch's cost for each row makes the shortest as slow as rows of a few hundred keys.
-    levels = 8 if length <= LONGEST_NETWORK else length.bit_length()
+    levels = 8 if length <= 4 else length.bit_length()
     rows = count // length
     if not has_vector_sort() or count * levels < _FEWEST_COMPARISONS:
         return False
@@ -165,7 +215,8 @@ def _sorts_faster(
     if integers and long_vector and not descending and torch_has_radix_sort():
         if indexed:
             return threads == 1 and dtype.itemsize == 8
-        return threads <= threads_for(count) and dtype.itemsize >= 4
+        widened = dtype.itemsize == 2 < sorted_width(2)
+        return threads <= threads_for(count) and not widened
     if rows == 1 or (step == rows and rows <= _INTERLEAVED_ROWS):
         return True
     # NumPy's lead over one of torch's threads. Each further thread of its own adds about half.

@@ -6,10 +6,11 @@ from typing import TypeAlias
 import numpy as np
 
 from fastsort.backends.cpu import plan
-from fastsort.backends.cpu.arrays import Array, dense, take_rows
+from fastsort.backends.cpu.arrays import UNSIGNED, Array, dense, take_rows
 from fastsort.backends.cpu.codes import Coder
 from fastsort.backends.cpu.threads import each_piece, pieces, share
 from fastsort.backends.cpu.words import FALLS, RISES, never, sort_rows, stable_order
+from fastsort.keys import SIGNED
 
 Block: TypeAlias = tuple[int | slice, ...]
 
@@ -82,25 +83,33 @@ def _row_starts(length: int, keys: int) -> Array:
 
 def _sort_values(source: Array, coder: Coder, values: Array, threads: int) -> None:
     rows = (-1, values.shape[-1])
-    codes = encode(source, coder, threads)
+    if not (coder.dtype.is_signed or coder.descending):  # NumPy orders these with no code.
+        source, values = (each.view(UNSIGNED[each.itemsize]) for each in (source, values))
+        coder = Coder(SIGNED[source.itemsize])
+    direct = values.flags.c_contiguous and values.flags.aligned
+    # The keys are sorted where they will stay.
+    codes = values.reshape(-1) if direct else np.empty_like(source)
+    if coder.changes_nothing:
+        codes[...] = source
+    else:
+        each_piece(lambda piece: coder.encode(source[piece], codes[piece]), len(codes), threads)
     if never(FALLS, codes, rows[1]):
         values[...] = source.reshape(values.shape)
         return
     if never(RISES, codes, rows[1]):
-        codes = codes.reshape(rows)[:, ::-1].flatten()
+        codes[...] = codes.reshape(rows)[:, ::-1].ravel()
     elif source.itemsize == 1 and rows[1] >= plan.SHORTEST_RADIX_ROW:
-        codes = np.sort(codes.reshape(rows), kind="stable").reshape(-1)  # One radix pass.
+        codes.reshape(rows).sort(kind="stable")  # One radix pass.
     else:
-        # Few CPUs have a vectorised sort of anything narrower than 32 bits.
-        codes = codes.astype(f"i{max(4, source.itemsize)}", copy=codes is source)
-        sort_rows(codes.reshape(rows), threads)
-        codes = codes.astype(source.dtype, copy=False)
-    direct = values.flags.c_contiguous
-    decoded = values.reshape(-1) if direct else codes
-    each_piece(lambda piece: coder.decode(codes[piece], decoded[piece]), len(codes), threads)
-    coder.restore(decoded.reshape(rows), source.reshape(rows))
+        wide = codes.astype(f"{codes.dtype.kind}{plan.sorted_width(codes.itemsize)}", copy=False)
+        sort_rows(wide.reshape(rows), threads)
+        if wide is not codes:
+            codes[...] = wide
+    if not coder.changes_nothing:
+        each_piece(lambda piece: coder.decode(codes[piece], codes[piece]), len(codes), threads)
+    coder.restore(codes.reshape(rows), source.reshape(rows))
     if not direct:
-        values[...] = decoded.reshape(values.shape)
+        values[...] = codes.reshape(values.shape)
 
 
 def sort_segments(

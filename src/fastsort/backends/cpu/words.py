@@ -20,7 +20,11 @@ _NARROW_BITS = 31
 
 FALLS, RISES = np.less, np.greater
 
-_NETWORKS = {2: ((0, 1),), 3: ((0, 1), (1, 2), (0, 1)), 4: ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2))}
+_NETWORK = (
+    *((0, 1), (2, 3), (4, 5), (6, 7), (0, 2), (1, 3), (4, 6), (5, 7), (1, 2), (5, 6)),
+    *((0, 4), (1, 5), (2, 6), (3, 7), (2, 4), (3, 5), (1, 2), (3, 4), (5, 6)),
+)
+"""Batcher's merge sort of eight keys. Fewer need only the pairs that they have."""
 
 
 class _Layout(NamedTuple):
@@ -37,11 +41,12 @@ def sort_rows(rows: Array, threads: int) -> None:
     """Sort each row of a contiguous matrix in place. Only a lone row uses threads."""
     count, length = rows.shape
     threads = min(threads, plan.threads_for(length))
-    if 1 < length <= plan.LONGEST_NETWORK and count > 1:
+    if 1 < length <= plan.LONGEST_NETWORK and count >= plan.NETWORK_ROWS << length:
         columns = list(rows.T)
-        for left, right in _NETWORKS[length]:
-            pair = columns[left], columns[right]
-            columns[left], columns[right] = np.minimum(*pair), np.maximum(*pair)
+        for left, right in _NETWORK:
+            if right < length:
+                pair = columns[left], columns[right]
+                columns[left], columns[right] = np.minimum(*pair), np.maximum(*pair)
         for place, column in enumerate(columns):
             rows[:, place] = column
     elif count == 1 and threads > 1 and not has_frequent_value(rows[0]):
