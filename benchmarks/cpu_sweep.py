@@ -1,4 +1,4 @@
-"""Times fastsort beside stable torch on the CPU: the headline calls, and drawn cases.
+"""Times fastsort beside stable torch on the CPU: headline calls, other libraries, drawn cases.
 
     python benchmarks/cpu_sweep.py [--seed N] [--seconds S] [--threads N]
 
@@ -17,9 +17,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 import fastsort
+from fastsort.backends.torch import trim
 from fastsort.bench import environment, inputs
 from fastsort.keys import bits_of
 
@@ -45,7 +47,7 @@ class Case(NamedTuple):
     @property
     def family(self) -> str:
         name = self.function.removeprefix("arg").removeprefix("nan")
-        return f"{name}, {KINDS.get(self.distribution, 'few-valued')} keys"
+        return f"{name}, {'random' if self.distribution == 'random' else 'patterned'} keys"
 
     @property
     def torch_has_an_answer(self) -> bool:
@@ -112,11 +114,6 @@ DISTRIBUTIONS = {
     "descending": descending,
     "nearly-ascending": nearly_ascending,
 }
-KINDS = {
-    "random": "random",
-    **dict.fromkeys(("ascending", "descending"), "ordered"),
-    "nearly-ascending": "nearly ordered",
-}
 
 
 def draw_case(choose: random.Random, generator: torch.Generator) -> Case:
@@ -161,23 +158,36 @@ def seconds_of(call: Callable[[], object]) -> float:
     return clock() - start
 
 
+def least_times(ours, theirs, all_inputs, seconds: float) -> tuple[float, float]:
+    our_times, their_times = [], []
+    turns = itertools.cycle(all_inputs)
+    while len(our_times) < 3 or sum(our_times) + sum(their_times) < seconds:
+        # In a fixed order, the allocator can settle into giving one of them all the page faults.
+        for call, times in random.sample([(ours, our_times), (theirs, their_times)], 2):
+            times.append(seconds_of(partial(call, next(turns))))
+    return min(our_times), min(their_times)
+
+
+def trimmed(function, keys):
+    """torch's outputs keep a storage as large as the input, which fastsort's may not."""
+    found = function(keys)
+    return tuple(map(trim, found)) if isinstance(found, tuple) else trim(found)
+
+
 def measure(case: Case, seconds: float) -> Result:
     function = getattr(fastsort, case.function)
     stable = {"stable": True} if case.function.endswith("sort") else {}
     ours = partial(function, **case.options)
     theirs = partial(getattr(torch, case.function), **case.options, **stable)
+    if case.function == "unique_consecutive":
+        theirs = partial(trimmed, theirs)
     found, expected = ours(case.inputs[0]), theirs(case.inputs[0])
     if "k" in case.options:  # torch may give any of the indices that tie.
         found, expected = found[0], expected[0]
     torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
-    our_times, their_times = [], []
-    turns = itertools.cycle(case.inputs)
-    while len(our_times) < 3 or sum(our_times) + sum(their_times) < seconds:
-        # In a fixed order, the allocator can settle into giving one of them all the page faults.
-        for call, times in random.sample([(ours, our_times), (theirs, their_times)], 2):
-            times.append(seconds_of(partial(call, next(turns))))
+    our_time, their_time = least_times(ours, theirs, case.inputs, seconds)
     backend = fastsort.explain(function, case.inputs[0], **case.options).backend
-    return Result(min(their_times) / min(our_times), min(our_times), backend, case)
+    return Result(their_time / our_time, our_time, backend, case)
 
 
 def measure_all(cases: Iterable[Case]) -> list[Result]:
@@ -193,28 +203,67 @@ def measure_all(cases: Iterable[Case]) -> list[Result]:
 
 def print_headlines(generator: torch.Generator) -> None:
     scores = inputs.random((4_000_000,), torch.float32, generator)
-    logits = inputs.random((32, 128_256), torch.float32, generator)
+    logits = inputs.random((32, 131_072), torch.float32, generator)
     points = inputs.below(100, (200_000, 3), torch.int64, generator)
+    runs = inputs.below(2, (1_000_000,), torch.int64, generator).cumsum(0)
     for case in (
         Case("sort", [scores], {}),
         Case("sort", [logits], {}),
         Case("unique", [scores], {}),
         Case("unique", [points], {"dim": 0}),
+        Case("unique_consecutive", [runs], {}, "short runs of"),
         Case("topk", [logits], {"k": 50}),
         Case("topk", [logits[:1]], {"k": 50}),
-        Case("topk", [logits.view(-1, 256)], {"k": 8}),
-        Case("median", [scores], {}),
-        Case("quantile", [scores], {"q": 0.99}),
+        Case("topk", [logits.view(-1, 256)[:8192]], {"k": 8}),
+        Case("median", [scores[:2_000_000]], {}),
+        Case("quantile", [scores[:2_000_000]], {"q": 0.99}),
     ):
         print(measure(case, 1), flush=True)
 
 
+def coalesce(graph):
+    """The recipe in docs/from-torch.md."""
+    edges, weights = graph
+    edges, inverse = fastsort.unique(edges, dim=1, return_inverse=True)
+    return edges, weights.new_zeros(edges.shape[1]).index_add_(0, inverse, weights)
+
+
+def coalesce_by_one_key(graph):
+    """torch-geometric's method: sort `row * N + column`, and keep the first of each run."""
+    edges, weights = graph
+    keys, order = (edges[0] * (int(edges.max()) + 1)).add_(edges[1]).sort()
+    edges, weights = edges[:, order], weights[order]
+    heads = torch.cat((torch.tensor([True]), keys[1:] > keys[:-1]))
+    if heads.all():
+        return edges, weights
+    edges = edges[:, heads]
+    return edges, weights.new_zeros(edges.shape[1]).scatter_add_(0, heads.cumsum(0) - 1, weights)
+
+
+def print_other_libraries(generator: torch.Generator) -> None:
+    def race(title, ours, theirs, keys):
+        torch.testing.assert_close(ours(keys), theirs(keys))
+        our_time, their_time = least_times(ours, theirs, [keys], 1)
+        print(f"{their_time / our_time:6.2f}x {our_time * 1e3:8.2f} ms  {title}", flush=True)
+
+    print()
+    for name in ("int16", "int32", "uint32", "int64", "uint64", "float32", "float64"):
+        keys = inputs.random((1_000_000,), inputs.DTYPES[name], generator).numpy()
+        race(f"1,000,000 {name}, beside numpy.sort", fastsort.sort_values, np.sort, keys)
+    for nodes in (1000, 2_400_000):
+        edges = inputs.below(nodes, (2, 1_000_000), torch.int64, generator)
+        title = f"1,000,000 edges of {nodes:,} nodes, beside torch-geometric's method"
+        race(title, coalesce, coalesce_by_one_key, (edges, torch.ones(1_000_000)))
+
+
 def print_worst(title: str, results: list[Result]) -> None:
     results = sorted(results, key=lambda result: result.speedup)
-    mean = statistics.geometric_mean(result.speedup for result in results)
+    large = [result.speedup for result in results if result.case.inputs[0].numel() >= 10_000]
+    mean = f"{statistics.geometric_mean(large):.2f}x" if large else "unknown"
     slow = [result for result in results if result.is_slow]
-    print(f"\n{title}: {len(results)} cases, geometric mean {mean:.2f}x, {len(slow)} slow")
-    print(*slow[:4], sep="\n")
+    print(f"{title}: {len(results)} cases, {len(slow)} slow; from 10,000 keys, {mean}")
+    for result in slow[:8]:
+        print(result)
 
 
 def main() -> None:
@@ -228,10 +277,12 @@ def main() -> None:
     print(", ".join(f"{name} {facts[name]}" for name in ("card", "threads", "torch", "numpy")))
     generator = torch.Generator().manual_seed(arguments.seed)
     print_headlines(generator)
+    print_other_libraries(generator)
 
     choose, deadline = random.Random(arguments.seed), time.monotonic() + arguments.seconds
     in_time = iter(lambda: time.monotonic() < deadline, False)
     results = measure_all(draw_case(choose, generator) for _ in in_time)
+    print()
     for title in sorted({result.case.family for result in results}):
         print_worst(title, [result for result in results if result.case.family == title])
 

@@ -26,6 +26,14 @@ def test_short_rows_go_to_torch_once_it_has_enough_threads(monkeypatch, served, 
     assert set(served) == {expected}
 
 
+@pytest.mark.parametrize(("descending", "expected"), [(False, "torch"), (True, "numpy")])
+def test_short_rows_that_are_nearly_in_order_go_to_torch(monkeypatch, descending, expected):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    keys = torch.arange(24_000.0).view(-1, 12)
+    keys[::8, 3] = 0
+    assert fastsort.explain(sort, keys, descending=descending).backend == expected
+
+
 def test_one_sentinel_that_rules_out_counting_is_found(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     keys = make_keys("narrow", 200_000, torch.int64)

@@ -88,7 +88,7 @@ def ordered_rows(shape, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 @pytest.mark.parametrize("shape", [(1, 9001), (5, 1003), (150, 33), (4100, 7)], ids=str)
-def test_rounds_bounds_sorts_and_evident_orders_agree(dtype, shape):
+def test_rounds_bounds_words_and_evident_orders_agree(dtype, shape):
     rising = ordered_rows(shape, dtype)
     kinds = ("normal", "few", "special", "constant")
     length = shape[1]

@@ -84,9 +84,12 @@ class Thresholds(ABC):
         return 4 * k > keys.shape[dim] and self.sort(keys, dim, False, True)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
-        """Also for `median`. By default a backend sorts for it, as torch must for a few rows."""
+        """By default a backend sorts for it, as torch must for a few rows."""
         few_rows = keys.numel() < FEWEST_SELECTED_ROWS * keys.shape[dim]
         return few_rows and self.sort(keys, dim, False, indexed)
+
+    def median(self, keys: Tensor, dim: int, indexed: bool) -> bool:
+        return self.select(keys, dim, indexed)
 
     def group_by(self, ids: Tensor) -> bool:
         return False

@@ -234,13 +234,13 @@ def _torch_can_fill(output: Tensor | None, dtype: torch.dtype) -> bool:
 
 def _native_runs(request: RunRequest, values: Tensor, inverse: Tensor, counts: Tensor) -> Runs:
     return Runs(
-        _trimmed(values),
+        trim(values),
         inverse if request.inverse else None,
-        _trimmed(counts) if request.counts else None,
+        trim(counts) if request.counts else None,
     )
 
 
-def _trimmed(output: Tensor) -> Tensor:
+def trim(output: Tensor) -> Tensor:
     """torch shrinks its outputs in place, so they keep a storage as large as the input."""
     return output if output.untyped_storage().nbytes() == output.nbytes else output.clone()
 

@@ -80,8 +80,7 @@ class Median(Call):
     indexed: bool = True
 
     def outruns_torch(self, thresholds: Thresholds) -> bool:
-        # On a CPU, torch's own index is the stable one, and costs nothing more.
-        return thresholds.select(self.keys, self.dim, self.indexed and not self.keys.is_cpu)
+        return thresholds.median(self.keys, self.dim, self.indexed)
 
     def run(self, backend: Backend) -> Any:
         """The pair, or the values alone."""

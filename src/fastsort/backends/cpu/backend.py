@@ -8,7 +8,6 @@ from torch import Tensor
 
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
-from fastsort.backends.compose.plan import chunk_width
 from fastsort.backends.compose.select import may_hold_nans, top_by_chunks, torch_compares
 from fastsort.backends.cpu import counting, packing, plan, rows, runs, select, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor, take_rows
@@ -106,10 +105,9 @@ class NumpyBackend(ComposedBackend):
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
     ) -> Sorted:
         # torch's minimum of int64 is not vectorised.
-        chunked = keys.numel() >= plan.FEWEST_CHUNKED_KEYS and (
-            descending or keys.dtype is not torch.int64
-        )
-        if chunked and (width := chunk_width(keys, dim, k)):
+        if (descending or keys.dtype is not torch.int64) and (
+            width := plan.takes_chunks(keys, dim, k)
+        ):
             return top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
         self.note("numpy.argmin or numpy.partition", "only the best keys are put in order")
         return select.top(keys, dim, k, descending, index_dtype)

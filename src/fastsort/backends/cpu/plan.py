@@ -24,8 +24,8 @@ MOST_PARTITIONS = 4
 """NumPy sorts a shorter row, or one that must be cut in more places, as soon as it cuts it."""
 MOST_SORTED_KEYS = 1 << 12
 """So few are sorted sooner than they are checked for what would slow a partition."""
-FEWEST_CHUNKED_KEYS = 3 << 16
-"""Fewer do not repay the fixed costs of `top_by_chunks`."""
+MOST_PACKED_KEYS = 1 << 13
+"""So few are packed into words sooner than a bound on the top ones is found."""
 GROUPS_PER_KEY = 4
 """With this many groups for each key wanted, few of the wanted share a group."""
 LONGEST_NETWORK = 8
@@ -48,8 +48,10 @@ _FEWEST_KEYS = 1 << 11
 """Below this, the fixed costs of driving NumPy outweigh what it saves."""
 _FEWEST_COMPARISONS = 1 << 15
 """The same, in the comparisons that torch's merge sort would make."""
+_FEWEST_CHUNKED_KEYS = 3 << 16
+"""Fewer do not repay the fixed costs of `top_by_chunks`."""
 _SAMPLE = 256
-_LONGEST_SHORT_ROW = 64
+_LONGEST_SHORT_ROW = 128
 _INTERLEAVED_ROWS = 16
 """So few columns share cache lines, and torch's threads then slow each other up to tenfold."""
 _MOST_BINS = 1 << 20
@@ -96,9 +98,28 @@ def merges_sooner(keys: int, length: int) -> bool:
     return keys * length.bit_length() <= 1 << 14
 
 
-def most_rounds(length: int) -> int:
-    """The largest k for which taking each row's best key k times beats finding a bound."""
-    return min(8, length.bit_length() - 1)
+def takes_rounds(length: int, itemsize: int, k: int) -> bool:
+    """Whether to take each row's best key `k` times. The wider the keys, the slower the others."""
+    return k == 1 or k <= min(max(2, itemsize), length // (3 if itemsize == 8 else 12))
+
+
+def bounds_top(keys: int, length: int, itemsize: int, k: int) -> bool:
+    """Whether finding a bound on each row's top `k` keys beats ordering words of all of them."""
+    if itemsize == 8:  # These leave no room in a word for a position.
+        return 4 * k <= length and not merges_sooner(2 * keys, length)
+    return keys > MOST_PACKED_KEYS and 16 * k <= length
+
+
+def sorts_for_ranks(keys: int, length: int, itemsize: int) -> bool:
+    """Whether sorting words gives the index at a rank sooner than counting ties does."""
+    return itemsize < 8 and (keys <= MOST_SORTED_KEYS or length <= 16)
+
+
+def takes_chunks(keys: Tensor, dim: int, k: int) -> int | None:
+    """The width for `top_by_chunks`, where it pays. torch reduces few columns unvectorised."""
+    if not k or keys.numel() < _FEWEST_CHUNKED_KEYS or 1 < keys.stride(dim) < 32:
+        return None
+    return shared.chunk_width(keys, dim, k)
 
 
 def _sample(keys: Tensor, dim: int) -> Array:
@@ -106,12 +127,12 @@ def _sample(keys: Tensor, dim: int) -> Array:
     return as_array(keys).swapaxes(dim, -1).flat[:_SAMPLE]
 
 
-def has_ordered_short_rows(keys: Tensor, dim: int) -> bool:
-    """Whether they seem nearly in order. torch's median is then five times as fast."""
+def has_ordered_short_rows(keys: Tensor, dim: int, descending: bool = False) -> bool:
+    """Whether they seem nearly in order. torch is then up to five times as fast."""
     length = keys.shape[dim]
-    if length > _LONGEST_SHORT_ROW or keys.numel() < 4 * _FEWEST_KEYS or not is_plain((keys,)):
+    if length > _LONGEST_SHORT_ROW or keys.numel() < _SAMPLE or not is_plain((keys,)):
         return False
-    codes = Coder(keys.dtype).encode(_sample(keys, dim))
+    codes = Coder(keys.dtype, descending).encode(_sample(keys, dim))
     falls = codes[1:] < codes[:-1]
     falls[length - 1 :: length] = False
     return int(np.count_nonzero(falls)) < _SAMPLE // 16
@@ -142,9 +163,13 @@ class CpuThresholds(Thresholds):
         count = keys.numel()
         if count < _FEWEST_KEYS:
             return False
-        return shared.torch_wastes_memory(count, indexed) or _sorts_faster(
-            keys.dtype, count, keys.shape[dim], keys.stride(dim), descending, indexed
-        )
+        if shared.torch_wastes_memory(count, indexed):
+            return True
+        length = keys.shape[dim]
+        if not _sorts_faster(keys.dtype, count, length, keys.stride(dim), descending, indexed):
+            return False
+        # torch sorts such rows by insertion, and NumPy's cost for each row is at its highest.
+        return not (indexed and 6 <= length < 16 and has_ordered_short_rows(keys, dim, descending))
 
     def sort_segments(self, keys: Tensor) -> bool:
         return keys.numel() >= _FEWEST_KEYS and has_vector_sort()
@@ -178,13 +203,14 @@ class CpuThresholds(Thresholds):
         return not shared.torch_finds_runs_of_rows_faster(count, row_bytes)
 
     def top(self, keys: Tensor, dim: int, k: int) -> bool:
-        if k and keys.numel() >= FEWEST_CHUNKED_KEYS and shared.chunk_width(keys, dim, k):
-            return not 1 < keys.stride(dim) < 32  # torch reduces so few columns unvectorised.
-        return _selects_faster(keys, dim, lead=3)
+        return bool(takes_chunks(keys, dim, k)) or _selects_faster(keys, dim, lead=3)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
-        # Without an index, torch has no ties to settle.
-        return (indexed or keys.numel() >= 2 * _FEWEST_KEYS) and _selects_faster(keys, dim, lead=5)
+        return _selects_faster(keys, dim, lead=5)
+
+    def median(self, keys: Tensor, dim: int, indexed: bool) -> bool:
+        # torch's own index is the stable one, so it has no ties to settle.
+        return keys.numel() >= 4 * _FEWEST_KEYS and self.select(keys, dim, indexed)
 
     def group_by(self, ids: Tensor) -> bool:
         count = len(ids)

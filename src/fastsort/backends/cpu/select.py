@@ -10,15 +10,7 @@ from torch import Tensor
 
 from fastsort.backends.base import Sorted
 from fastsort.backends.cpu import plan
-from fastsort.backends.cpu.arrays import (
-    Array,
-    as_array,
-    as_keys,
-    dense,
-    highest,
-    new_tensor,
-    take_rows,
-)
+from fastsort.backends.cpu.arrays import Array, as_array, as_keys, dense, new_tensor, take_rows
 from fastsort.backends.cpu.codes import Coder
 from fastsort.backends.cpu.rows import encode
 from fastsort.backends.cpu.threads import pieces, share
@@ -30,15 +22,15 @@ def top(keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dty
     coder = Coder(keys.dtype, descending)
 
     def find(bits: Array, block: slice, values: Array, threads: int) -> Array:
-        codes = _ordinals(bits, coder, threads)
-        if (order := _evident_order(codes)) is not None:
+        rounds = plan.takes_rounds(bits.shape[1], bits.itemsize, k)
+        compared = rounds or plan.bounds_top(bits.size, bits.shape[1], bits.itemsize, k)
+        codes = _ordinals(bits, coder, threads) if compared else _codes(bits, coder, threads)
+        if k > 1 and (order := _evident_order(codes)) is not None:
             positions = _starts(codes) + order[:k]
-        elif k <= plan.most_rounds(bits.shape[1]):
-            positions = _lowest_in_rounds(codes, k)
-        elif 4 * k <= bits.shape[1] and not plan.merges_sooner(2 * bits.size, bits.shape[1]):
-            positions = _lowest(codes, k)
+        elif compared:
+            positions = _first_in_rounds(codes, k) if rounds else _first_by_bound(codes, k)
         else:
-            positions = _order(codes, threads)[:, :k]
+            positions = _first(codes, k, threads)
         take_rows(bits.reshape(-1), positions, values)
         return positions
 
@@ -50,9 +42,13 @@ def select(keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted
     table = np.array([[ranks]]) if isinstance(ranks, int) else _as_rows(as_array(ranks), dim)
 
     def find(bits: Array, block: slice, values: Array, threads: int) -> Array | None:
-        codes, wanted = _ordinals(bits, coder, threads), table[block] if len(table) > 1 else table
+        wanted = table[block] if len(table) > 1 else table
+        sorts = indexed and plan.sorts_for_ranks(bits.size, bits.shape[1], bits.itemsize)
+        codes = _codes(bits, coder, threads) if sorts else _ordinals(bits, coder, threads)
         if (order := _evident_order(codes)) is not None:
             positions = _starts(codes) + order.take(wanted)
+        elif sorts:
+            positions = _first(codes, bits.shape[1], threads).take(_starts(codes) + wanted)
         else:
             bounds = _at_ranks(codes, wanted, threads)
             # Equal zeros, and equal NaNs, may differ in their bits.
@@ -84,7 +80,8 @@ def _by_blocks(
     find: Callable[[Array, slice, Array, int], Array | None],
 ) -> Sorted:
     """`find` writes `count` keys of each row in a block of rows, and gives their flat positions."""
-    rows, shape = _as_rows(as_keys(keys), dim), (*keys.shape[:dim], count, *keys.shape[dim + 1 :])
+    bits = as_keys(keys)
+    rows, shape = _as_rows(bits, dim), (*bits.shape[:dim], count, *bits.shape[dim + 1 :])
     blocks = pieces(len(rows), max(1, plan.SELECTION_PIECE_KEYS // rows.shape[1]))
     threads = plan.threads_for(rows.size)
     outputs = [new_tensor(shape, dtype) for dtype in (keys.dtype, index_dtype) if dtype]
@@ -97,7 +94,7 @@ def _by_blocks(
             np.subtract(positions, _starts(part), out=tables[1][block])
 
     share(fill, blocks, threads)
-    if keys.ndim > 2 and dim < keys.ndim - 1:  # The tables may be copies.
+    if bits.ndim > 2 and dim < bits.ndim - 1:  # The tables may be copies.
         for (_, array), table in zip(outputs, tables, strict=True):
             swapped = array.swapaxes(dim, -1)
             swapped[...] = table.reshape(swapped.shape)
@@ -110,6 +107,12 @@ def _ordinals(bits: Array, coder: Coder, threads: int) -> Array:
         numbers = bits.view(f"f{bits.itemsize}")
         if not math.isnan(np.maximum.reduce(numbers, None)):
             return -numbers if coder.descending else numbers
+    return _codes(bits, coder, threads)
+
+
+def _codes(bits: Array, coder: Coder, threads: int) -> Array:
+    if bits.size <= plan.PIECE_KEYS and not coder.changes_nothing:
+        return coder.encode(bits)
     return encode(bits.reshape(-1), coder, threads).reshape(bits.shape)
 
 
@@ -127,19 +130,29 @@ def _evident_order(codes: Array) -> Array | None:
     return np.arange(length)[:: -1 if falls else 1]
 
 
-def _order(codes: Array, threads: int, groups: Array | None = None) -> Array:
-    """The flat positions that sort each row, or each group of one row."""
-    if groups is None and plan.merges_sooner(codes.size, codes.shape[1]):
-        return codes.argsort(kind="stable") + _starts(codes)
-    if groups is not None and plan.merges_sooner(2 * codes.size, codes.size):
-        return np.lexsort((codes[0], groups))[None]
-    flat = codes.reshape(-1)
-    if flat.dtype.kind == "f":
-        flat = encode(
-            flat.view(f"i{flat.itemsize}"), Coder(getattr(torch, flat.dtype.name)), threads
-        )
-    order = stable_order(flat, codes.shape[1], np.empty(len(flat), np.int64), threads, groups)
-    return order.reshape(codes.shape)
+def _first(codes: Array, k: int, threads: int) -> Array:
+    """The flat positions of the first `k` of each row's stable sort."""
+    length, position_bits = codes.shape[1], (codes.size - 1).bit_length()
+    word_bits = 8 * codes.itemsize + position_bits
+    if word_bits > 64:
+        if plan.merges_sooner(codes.size, length):
+            return codes.argsort(kind="stable")[:, :k] + _starts(codes)
+        order = stable_order(codes.reshape(-1), length, np.empty(codes.size, np.int64), threads)
+        return order.reshape(codes.shape)[:, :k]
+    words: Array = np.left_shift(codes, position_bits, dtype="i4" if word_bits <= 32 else "i8")
+    words += np.arange(codes.size, dtype=words.dtype).reshape(codes.shape)
+    if length >= plan.SHORTEST_PARTITIONED_ROW and 2 * k <= length:
+        words.partition(k - 1)
+        words = words[:, :k]
+    sort_rows(words, threads)
+    words &= (1 << position_bits) - 1
+    return words[:, :k]
+
+
+def _as_integers(codes: Array) -> Array:
+    if codes.dtype.kind != "f":
+        return codes
+    return _codes(codes.view(f"i{codes.itemsize}"), Coder(getattr(torch, codes.dtype.name)), 1)
 
 
 def _at_ranks(codes: Array, ranks: Array, threads: int = 1) -> Array:
@@ -171,8 +184,8 @@ def _locate(codes: Array, bounds: Array, ranks: Array) -> Any:
     return copies.take((earlier.cumsum() - earlier)[:, None] + ranks - below)
 
 
-def _lowest_in_rounds(codes: Array, k: int) -> Array:
-    """`_lowest` by `argmin`, which gives the first of equal codes."""
+def _first_in_rounds(codes: Array, k: int) -> Array:
+    """`_first` by `argmin`, which gives the first of equal codes."""
     left = codes.copy() if k > 1 else codes
     spent = np.inf if codes.dtype.kind == "f" else (1 << 8 * codes.itemsize - 1) - 1
     flat, starts = left.reshape(-1), _starts(codes)[:, 0]
@@ -182,11 +195,12 @@ def _lowest_in_rounds(codes: Array, k: int) -> Array:
         flat[found] = spent
         found = np.add(left.argmin(1), starts, out=positions[:, number])
     # A code as high as the mark of a spent one may have been taken twice.
-    return _lowest(codes, k) if k > 1 and highest(flat.take(found) == spent) else positions
+    doubtful = k > 1 and np.count_nonzero(flat.take(found) == spent)
+    return _first(_as_integers(codes), k, 1) if doubtful else positions
 
 
-def _lowest(codes: Array, k: int) -> Array:
-    """The positions of the first `k` of each row's stable sort."""
+def _first_by_bound(codes: Array, k: int) -> Array:
+    """`_first`, by sorting only the keys within a bound."""
     count, length = codes.shape
     # Any k codes bound the k lowest. The minima of many strided groups do so closely.
     groups = max(plan.GROUPS_PER_KEY * k, math.isqrt(length) * 4)
@@ -204,8 +218,14 @@ def _lowest(codes: Array, k: int) -> Array:
         while width < length and np.add.reduce(chosen[:, :width], 1).min() < k:
             width *= 2
         np.less(codes[:, width:], bounds, out=chosen[:, width:])
+        if 8 * np.count_nonzero(chosen) > codes.size:
+            return _first(_as_integers(codes), k, 1)
     positions = chosen.ravel().nonzero()[0]
-    order = _order(codes.take(positions)[None], 1, positions // length)[0]
+    kept, rows = codes.take(positions), positions // length
+    if plan.merges_sooner(2 * len(kept), len(kept)):
+        order = np.lexsort((kept, rows))
+    else:
+        order = stable_order(_as_integers(kept), len(kept), np.empty_like(rows), 1, rows)
     firsts: Array = positions.searchsorted(_starts(codes)) + np.arange(k)
     found: Array = positions.take(order.take(firsts))
     return found
