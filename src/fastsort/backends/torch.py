@@ -1,7 +1,6 @@
 """torch's own sort, held to fastsort's order. It serves any device."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -21,7 +20,6 @@ from fastsort.keys import (
     WIDE_UNSIGNED,
     bits_of,
     flushes_denormals,
-    index_rows,
     narrowest_index_dtype,
     normalized,
     order_of,
@@ -148,14 +146,6 @@ class TorchBackend(ComposedBackend):
         )
         order = order[torch.sort(segments[order], stable=True)[1]]
         return self.gather((normalized(keys),), order)[0], order
-
-    def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-        if not keys[0].is_cpu or keys[0].numel() >= plan.FEWEST_PACKED_POSITIONS:
-            return super().lexsort(keys, descending)
-        order = self.argsort(keys[0], descending[0])
-        for key, flag in zip(keys[1:], descending[1:], strict=True):
-            order = order[self.argsort(index_rows(key, order), flag)]
-        return order
 
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
         self.note(*NEIGHBOURS)

@@ -6,23 +6,20 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
+from fastsort.keys import KEY_DTYPES
+
 Shape = tuple[int, ...]
 Keys = Callable[[Shape, torch.dtype, Generator], Tensor]
 Companion = Callable[[Tensor, Generator], Tensor]
-
-DTYPES: dict[str, torch.dtype] = {
-    name: getattr(torch, name)
-    for name in (
-        *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-        *("float16", "bfloat16", "float32", "float64"),
-    )
-}
 
 _LONGEST_SEGMENT = 100_000
 
 
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+DTYPES = {dtype_name(dtype): dtype for dtype in KEY_DTYPES}
 
 
 def bits(tensor: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ from fastsort.ops.checks import surely
 from fastsort.ops.entry import public
 from fastsort.ops.operator import Operator, batch_first
 from fastsort.ops.outputs import check_outputs, deliver
-from fastsort.ops.sort import Permuted, derivative_along
-from fastsort.torch_internals import assert_on_device, below_autograd, is_plain, is_recorded
+from fastsort.ops.sort import Permuted, derivative_along, values_derivative
+from fastsort.torch_internals import assert_on_device, is_plain
 
 _ROUNDINGS = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round}
 _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
@@ -184,12 +184,6 @@ class _Repeated(Permuted):
         return gradient, None, None
 
 
-def _values_derivative(op: Any, keys: Tensor, *options: Any, **named: Any) -> Any:
-    if is_recorded(keys):
-        return SELECT.op(keys, *options, **named)[0]
-    return below_autograd(op, keys, *options, **named)
-
-
 def _vmap(
     op: Any, info: Any, dims: Any, keys: Tensor, dim: int, ranks: Tensor, **named: Any
 ) -> Any:
@@ -210,7 +204,7 @@ SELECT_VALUES = Operator(
     partial(Select, indexed=False),
     fake=lambda *args: _empty_outputs(*args)[0],
     vmap=_vmap,
-    derivative=_values_derivative,
+    derivative=partial(values_derivative, SELECT.op, ()),
     torch_form=lambda keys, dim, ranks: torch.sort(keys, dim=dim, stable=True)[0].gather(
         dim, ranks
     ),

@@ -221,9 +221,12 @@ def derivative_along(
     return record(function, run, keys, dim) if is_recorded(keys) else run()
 
 
-def _values_derivative(op: Any, keys: Tensor, *options: Any, **named: Any) -> Any:
+def values_derivative(
+    pair: Any, more: tuple[Any, ...], op: Any, keys: Tensor, *options: Any, **named: Any
+) -> Any:
+    """A derivative needs the indices, which the operator `pair` gives, with `more` arguments."""
     if is_recorded(keys):
-        return SORT.op(keys, *options, torch.int64, **named)[0]
+        return pair(keys, *options, *more, **named)[0]
     return below_autograd(op, keys, *options, **named)
 
 
@@ -275,7 +278,7 @@ SORT_VALUES = Operator(
     Sort,
     fake=lambda keys, dim, descending: torch.empty_like(keys),
     vmap=vmap_along,
-    derivative=_values_derivative,
+    derivative=partial(values_derivative, SORT.op, (torch.int64,)),
     torch_form=lambda keys, dim, descending: _torch_sort(keys, dim, descending, torch.int64)[0],
 )
 

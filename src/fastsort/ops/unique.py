@@ -16,7 +16,7 @@ from fastsort.backends.torch import torch_finds_exactly
 from fastsort.call import Call
 from fastsort.keys import bits_of, normalized
 from fastsort.ops import overrides
-from fastsort.ops.checks import as_dim, as_flag, as_integer, check_keys, surely
+from fastsort.ops.checks import as_dim, as_flag, as_size, check_keys, surely
 from fastsort.ops.entry import A, public
 from fastsort.ops.operator import Operator
 from fastsort.torch_internals import SingleLevelFunction, below_autograd, is_recorded, record
@@ -129,8 +129,8 @@ def _unique(
         if input.ndim == 0:
             raise IndexError(f"dim is {dim}, but input has no dimensions: leave dim unset")
         dim = as_dim(dim, input.ndim)
-    if size is not None and type(size) is not int and not isinstance(size, torch.SymInt):
-        size = as_integer(size, "size")
+    if size is not None:
+        size = as_size(size, "size")
     if not type(inverse) is type(counts) is type(index) is bool:
         inverse = as_flag(inverse, "return_inverse")
         counts = as_flag(counts, "return_counts")

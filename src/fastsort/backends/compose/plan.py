@@ -5,9 +5,6 @@ from torch import Tensor
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
-FEWEST_PACKED_POSITIONS = 1 << 13
-"""On a CPU, shorter keys are sorted one by one sooner than they are packed."""
-
 TORCH_GRAIN = 1 << 15
 """torch gives each CPU thread this many keys, and from here on it radix-sorts integer vectors."""
 
@@ -41,9 +38,9 @@ def compares_all_pairs(rows: int, width: int) -> bool:
 
 
 def torch_finds_runs_of_rows_faster(rows: int, row_bytes: int) -> bool:
-    """Whether torch's own CPU kernel wins. It costs a microsecond a row, but shares the work on a
-    wide row among its threads. Timed on two AVX2 cores."""
-    return rows * (2048 - row_bytes) < 1 << 18
+    """Whether torch's own CPU kernel wins. It costs a call for each row, but stops at a row's
+    first difference."""
+    return rows * (512 - row_bytes) < 1 << 16
 
 
 def torch_sorts_sooner(keys: Tensor, dim: int) -> bool:

@@ -9,7 +9,7 @@ from torch import Tensor
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
 from fastsort.backends.compose.select import may_hold_nans, top_by_chunks, torch_compares
-from fastsort.backends.cpu import counting, packing, plan, rows, runs, select, slices
+from fastsort.backends.cpu import counting, plan, rows, runs, select, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor, take_rows
 from fastsort.backends.cpu.codes import Coder
 
@@ -57,7 +57,7 @@ class NumpyBackend(ComposedBackend):
         return values, indices
 
     def gather(self, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:
-        # NumPy moves short rows several times as fast as torch.
+        # NumPy moves short rows twice as fast as torch.
         if any(payload.ndim < 2 or payload.itemsize > 8 for payload in payloads):
             return super().gather(payloads, order)
         outputs = [new_tensor((len(order), *each.shape[1:]), each.dtype) for each in payloads]
@@ -93,13 +93,6 @@ class NumpyBackend(ComposedBackend):
             return super().unique_rows(rows, request)
         self.note("leading columns", "few or wide slices are read only as far as tells them apart")
         return slices.unique_rows(dense(as_array(rows)), rows.dtype, request)
-
-    def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        self.note(*NEIGHBOURS)
-        return slices.consecutive_rows(dense(as_array(rows)), rows.dtype, request)
-
-    def pack(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-        return packing.pack(keys, descending, plan.threads_for(len(keys[0])))
 
     def top(
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype

@@ -175,7 +175,7 @@ class CpuThresholds(Thresholds):
         return keys.numel() >= _FEWEST_KEYS and has_vector_sort()
 
     def lexsort(self, length: int) -> bool:
-        return length >= shared.FEWEST_PACKED_POSITIONS and has_vector_sort()
+        return length >= _FEWEST_KEYS and has_vector_sort()
 
     def unique(self, keys: Tensor, indexed: bool) -> bool:
         count = keys.numel()

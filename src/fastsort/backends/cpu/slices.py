@@ -26,18 +26,6 @@ def unique_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
         columns *= plan.LEADING_COLUMNS
 
 
-def consecutive_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
-    """The runs of equal neighbouring rows."""
-    coder, leading = Coder(dtype), rows[:, : plan.LEADING_COLUMNS]
-    is_head = np.empty(len(rows), np.bool_)
-    is_head[0] = True
-    for piece in pieces(len(rows) - 1, max(1, plan.PIECE_KEYS // leading.shape[1])):
-        is_head[1:][piece] = _compare(leading[piece], leading[1:][piece], coder)[1]
-    if rows.shape[1] > plan.LEADING_COLUMNS:
-        _settle_ties(rows, coder, np.arange(len(rows)), is_head)
-    return write_runs(is_head, rows, dtype, None, request)
-
-
 def _as_texts(rows: Array, coder: Coder) -> Array:
     """For each row, one byte string that orders and ties as the row does."""
     codes = rows if coder.changes_nothing else coder.encode(rows)

@@ -107,9 +107,8 @@ class CuPy(NumPy):
         except ModuleNotFoundError:
             raise Unavailable("is not installed") from None
         cupy.cuda.Device(device.index).use()
-        cupy.arange(
-            2
-        ).argsort().get()  # An install that cannot compile fails here, not on each row.
+        # An install that cannot compile fails here, not on each row.
+        cupy.arange(2).argsort().get()
         return {"cupy": cupy.__version__}
 
     def peak_bytes(self, work: Callable[[], object]) -> int:
