@@ -108,8 +108,9 @@ def test_rounds_bounds_words_and_evident_orders_agree(dtype, shape):
 
 def test_the_median_of_ordered_short_rows_is_left_to_torch(usual_cpu):
     keys = ordered_rows((2000, 9), torch.float32)
-    assert fastsort.explain(fastsort.median, keys, 1).route.name == "torch.median"
-    assert "partition" in fastsort.explain(fastsort.median, keys.flip(1), 1).route.name
+    for ordered in (keys, keys.flip(1)):
+        assert fastsort.explain(fastsort.median, ordered, 1).route.name == "torch.median"
+    assert "partition" in fastsort.explain(fastsort.median, keys.roll(4, 1), 1).route.name
 
 
 @pytest.mark.parametrize("name", ["quantile", "nanquantile"])

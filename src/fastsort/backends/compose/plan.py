@@ -40,7 +40,7 @@ def compares_all_pairs(rows: int, width: int) -> bool:
 def torch_finds_runs_of_rows_faster(rows: int, row_bytes: int) -> bool:
     """Whether torch's own CPU kernel wins. It costs a call for each row, but stops at a row's
     first difference."""
-    return rows * (512 - row_bytes) < 1 << 16
+    return rows * (256 - row_bytes) < 1 << 15
 
 
 def torch_sorts_sooner(keys: Tensor, dim: int) -> bool:

@@ -115,7 +115,7 @@ class NumpyBackend(ComposedBackend):
         if may_hold_nans(keys):
             quicker = not skip_nans and bool(keys.amax(dim).isnan().all())
         else:
-            quicker = torch_compares(keys) and plan.has_ordered_short_rows(keys, dim)
+            quicker = torch_compares(keys) and plan.has_ordered_short_rows(keys, dim, None)
         if not quicker:
             return super().median(keys, dim, skip_nans, indexed)
         self.note("torch.median", "it stops at a row's first NaN, and is quick on ordered rows")

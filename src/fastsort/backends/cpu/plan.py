@@ -17,8 +17,6 @@ PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
 RUN_PIECE_KEYS = 1 << 17
 """The same for the steps that find runs, whose temporaries are mostly bytes."""
-SELECTION_PIECE_KEYS = 1 << 17
-"""The same for selection, which makes few temporaries and many small calls."""
 SHORTEST_PARTITIONED_ROW = 1 << 9
 MOST_PARTITIONS = 4
 """NumPy sorts a shorter row, or one that must be cut in more places, as soon as it cuts it."""
@@ -98,6 +96,11 @@ def merges_sooner(keys: int, length: int) -> bool:
     return keys * length.bit_length() <= 1 << 14
 
 
+def selection_piece(itemsize: int) -> int:
+    """`PIECE_KEYS` for selection, which makes many small calls. Narrow keys get 32-bit words."""
+    return 1 << 16 if itemsize < 4 else 1 << 17
+
+
 def takes_rounds(length: int, itemsize: int, k: int) -> bool:
     """Whether to take each row's best key `k` times. The wider the keys, the slower the others."""
     return k == 1 or k <= min(max(2, itemsize), length // (3 if itemsize == 8 else 12))
@@ -107,7 +110,7 @@ def bounds_top(keys: int, length: int, itemsize: int, k: int) -> bool:
     """Whether finding a bound on each row's top `k` keys beats ordering words of all of them."""
     if itemsize == 8:  # These leave no room in a word for a position.
         return 4 * k <= length and not merges_sooner(2 * keys, length)
-    return keys > MOST_PACKED_KEYS and 16 * k <= length
+    return keys > MOST_PACKED_KEYS and max(16 * k, 256 // itemsize) <= length
 
 
 def sorts_for_ranks(keys: int, length: int, itemsize: int) -> bool:
@@ -127,15 +130,18 @@ def _sample(keys: Tensor, dim: int) -> Array:
     return as_array(keys).swapaxes(dim, -1).flat[:_SAMPLE]
 
 
-def has_ordered_short_rows(keys: Tensor, dim: int, descending: bool = False) -> bool:
-    """Whether they seem nearly in order. torch is then up to five times as fast."""
+def has_ordered_short_rows(keys: Tensor, dim: int, descending: bool | None) -> bool:
+    """Whether they seem nearly in that order, or for None in either. torch is then quick."""
     length = keys.shape[dim]
     if length > _LONGEST_SHORT_ROW or keys.numel() < _SAMPLE or not is_plain((keys,)):
         return False
-    codes = Coder(keys.dtype, descending).encode(_sample(keys, dim))
-    falls = codes[1:] < codes[:-1]
-    falls[length - 1 :: length] = False
-    return int(np.count_nonzero(falls)) < _SAMPLE // 16
+    codes = Coder(keys.dtype).encode(_sample(keys, dim))
+    for backwards in (False, True) if descending is None else (descending,):
+        strays = codes[1:] > codes[:-1] if backwards else codes[1:] < codes[:-1]
+        strays[length - 1 :: length] = False
+        if np.count_nonzero(strays) < _SAMPLE // 16:
+            return True
+    return False
 
 
 def counting_bins(keys: int) -> int:
@@ -179,7 +185,7 @@ class CpuThresholds(Thresholds):
 
     def unique(self, keys: Tensor, indexed: bool) -> bool:
         count = keys.numel()
-        if count < _FEWEST_KEYS:
+        if count < _FEWEST_KEYS * (4 if indexed else 1):
             return False
         if keys.dtype is torch.bool or _sorts_faster(keys.dtype, count, count, 1, False, indexed):
             return True

@@ -82,7 +82,7 @@ def _by_blocks(
     """`find` writes `count` keys of each row in a block of rows, and gives their flat positions."""
     bits = as_keys(keys)
     rows, shape = _as_rows(bits, dim), (*bits.shape[:dim], count, *bits.shape[dim + 1 :])
-    blocks = pieces(len(rows), max(1, plan.SELECTION_PIECE_KEYS // rows.shape[1]))
+    blocks = pieces(len(rows), max(1, plan.selection_piece(rows.itemsize) // rows.shape[1]))
     threads = plan.threads_for(rows.size)
     outputs = [new_tensor(shape, dtype) for dtype in (keys.dtype, index_dtype) if dtype]
     tables = [_as_rows(array, dim) for _, array in outputs]
