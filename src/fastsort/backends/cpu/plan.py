@@ -212,7 +212,8 @@ class CpuThresholds(Thresholds):
         return bool(takes_chunks(keys, dim, k)) or _selects_faster(keys, dim, lead=3)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
-        return _selects_faster(keys, dim, lead=5)
+        # Without an index, torch has no ties to settle.
+        return (indexed or keys.numel() >= _FEWEST_KEYS) and _selects_faster(keys, dim, lead=5)
 
     def median(self, keys: Tensor, dim: int, indexed: bool) -> bool:
         # torch's own index is the stable one, so it has no ties to settle.
