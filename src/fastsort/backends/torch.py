@@ -1,7 +1,6 @@
 """torch's own sort, held to fastsort's order. It serves any device."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -21,7 +20,6 @@ from fastsort.keys import (
     WIDE_UNSIGNED,
     bits_of,
     flushes_denormals,
-    index_rows,
     narrowest_index_dtype,
     normalized,
     order_of,
@@ -149,14 +147,6 @@ class TorchBackend(ComposedBackend):
         order = order[torch.sort(segments[order], stable=True)[1]]
         return self.gather((normalized(keys),), order)[0], order
 
-    def lexsort(self, keys: Sequence[Tensor], descending: Sequence[bool]) -> Tensor:
-        if not keys[0].is_cpu or keys[0].numel() >= plan.FEWEST_PACKED_POSITIONS:
-            return super().lexsort(keys, descending)
-        order = self.argsort(keys[0], descending[0])
-        for key, flag in zip(keys[1:], descending[1:], strict=True):
-            order = order[self.argsort(index_rows(key, order), flag)]
-        return order
-
     def find_runs(self, keys: Tensor, order: Tensor | None, request: RunRequest) -> Runs:
         self.note(*NEIGHBOURS)
         if request.size is not None or not torch_finds_exactly(keys, True, None):
@@ -190,7 +180,8 @@ class TorchBackend(ComposedBackend):
     def top(
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
     ) -> Sorted:
-        if keys.is_cpu and select.torch_compares(keys) and 4 * k <= keys.shape[dim]:
+        worth_trying = keys.numel() >= plan.FEWEST_SELECTED_KEYS and 4 * k <= keys.shape[dim]
+        if keys.is_cpu and worth_trying and select.torch_compares(keys):
             self.note("torch.topk", "its result is the stable one, unless some of its keys tie")
             values, indices = keys.topk(k + 1, dim, descending)
             best, next_best = values.narrow(dim, 0, k), values.narrow(dim, 1, k)
@@ -233,13 +224,13 @@ def _torch_can_fill(output: Tensor | None, dtype: torch.dtype) -> bool:
 
 def _native_runs(request: RunRequest, values: Tensor, inverse: Tensor, counts: Tensor) -> Runs:
     return Runs(
-        _trimmed(values),
+        trim(values),
         inverse if request.inverse else None,
-        _trimmed(counts) if request.counts else None,
+        trim(counts) if request.counts else None,
     )
 
 
-def _trimmed(output: Tensor) -> Tensor:
+def trim(output: Tensor) -> Tensor:
     """torch shrinks its outputs in place, so they keep a storage as large as the input."""
     return output if output.untyped_storage().nbytes() == output.nbytes else output.clone()
 

@@ -5,11 +5,11 @@ from torch import Tensor
 FEW_KEYS = 16
 """Up to this many keys or columns go to a backend one by one. More are first condensed."""
 
-FEWEST_PACKED_POSITIONS = 1 << 13
-"""On a CPU, shorter keys are sorted one by one sooner than they are packed."""
-
 TORCH_GRAIN = 1 << 15
 """torch gives each CPU thread this many keys, and from here on it radix-sorts integer vectors."""
+
+FEWEST_SELECTED_KEYS = 1 << 9
+"""On a CPU, torch sorts fewer sooner than any selection can settle their ties."""
 
 ALL_PAIRS_ROWS = 128
 ALL_PAIRS_BYTES = 1 << 26
@@ -38,9 +38,9 @@ def compares_all_pairs(rows: int, width: int) -> bool:
 
 
 def torch_finds_runs_of_rows_faster(rows: int, row_bytes: int) -> bool:
-    """Whether torch's own CPU kernel wins. It costs a microsecond a row, but shares the work on a
-    wide row among its threads. Timed on two AVX2 cores."""
-    return rows * (2048 - row_bytes) < 1 << 18
+    """Whether torch's own CPU kernel wins. It costs a call for each row, but stops at a row's
+    first difference."""
+    return rows * (256 - row_bytes) < 1 << 15
 
 
 def torch_sorts_sooner(keys: Tensor, dim: int) -> bool:

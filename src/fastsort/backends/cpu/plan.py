@@ -8,6 +8,8 @@ from torch import Tensor
 
 from fastsort.backends.base import Thresholds
 from fastsort.backends.compose import plan as shared
+from fastsort.backends.cpu.arrays import Array, as_array
+from fastsort.backends.cpu.codes import Coder
 from fastsort.keys import bits_of
 from fastsort.torch_internals import is_plain
 
@@ -15,17 +17,19 @@ PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
 RUN_PIECE_KEYS = 1 << 17
 """The same for the steps that find runs, whose temporaries are mostly bytes."""
-SELECTION_PIECE_KEYS = 1 << 17
-"""The same for selection, which makes few temporaries and many small calls."""
 SHORTEST_PARTITIONED_ROW = 1 << 9
 MOST_PARTITIONS = 4
 """NumPy sorts a shorter row, or one that must be cut in more places, as soon as it cuts it."""
-FEWEST_CHUNKED_KEYS = 3 << 16
-"""Fewer do not repay the fixed costs of `top_by_chunks`."""
+MOST_SORTED_KEYS = 1 << 12
+"""So few are sorted sooner than they are checked for what would slow a partition."""
+MOST_PACKED_KEYS = 1 << 13
+"""So few are packed into words sooner than a bound on the top ones is found."""
 GROUPS_PER_KEY = 4
 """With this many groups for each key wanted, few of the wanted share a group."""
-LONGEST_NETWORK = 4
-"""Rows up to this long are sorted column against column: NumPy's cost per row would dominate."""
+LONGEST_NETWORK = 8
+"""Many rows this short are sorted column against column: NumPy's cost per row would dominate."""
+NETWORK_ROWS = 16
+"""The rows that repay a network's many calls are this many, doubled for each key of a row."""
 SHORTEST_RADIX_ROW = 1 << 10
 """From this length, rows of bytes are sorted sooner by NumPy's radix sort than widened."""
 LEADING_COLUMNS = 16
@@ -42,6 +46,10 @@ _FEWEST_KEYS = 1 << 11
 """Below this, the fixed costs of driving NumPy outweigh what it saves."""
 _FEWEST_COMPARISONS = 1 << 15
 """The same, in the comparisons that torch's merge sort would make."""
+_FEWEST_CHUNKED_KEYS = 3 << 16
+"""Fewer do not repay the fixed costs of `top_by_chunks`."""
+_SAMPLE = 256
+_LONGEST_SHORT_ROW = 128
 _INTERLEAVED_ROWS = 16
 """So few columns share cache lines, and torch's threads then slow each other up to tenfold."""
 _MOST_BINS = 1 << 20
@@ -55,11 +63,20 @@ _VECTOR_EXTENSIONS = frozenset(("AVX2", "X86_V3", "ASIMD"))
 @cache
 def has_vector_sort() -> bool:
     """Whether this NumPy sorts with SIMD instructions on this CPU. Without them it seldom wins."""
+    return not _VECTOR_EXTENSIONS.isdisjoint(_extensions())
+
+
+@cache
+def sorted_width(itemsize: int) -> int:
+    """The fewest bytes, from `itemsize` up, of the integers that NumPy sorts with SIMD."""
+    return max(itemsize, 2 if "AVX512_ICL" in _extensions() else 4)
+
+
+def _extensions() -> tuple[str, ...]:
     if np.lib.NumpyVersion(np.__version__) < "2.0.0":
-        return False
+        return ()
     extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    usable = (*extensions.get("baseline", ()), *extensions.get("found", ()))
-    return not _VECTOR_EXTENSIONS.isdisjoint(usable)
+    return (*extensions.get("baseline", ()), *extensions.get("found", ()))
 
 
 def threads_for(keys: int) -> int:
@@ -72,6 +89,59 @@ def pass_threads(keys: int) -> int:
 
 def _threads(repaid: int) -> int:
     return 1 if repaid < 2 else min(repaid, torch.get_num_threads(), MOST_THREADS)
+
+
+def merges_sooner(keys: int, length: int) -> bool:
+    """Whether NumPy's stable sort of such rows beats the fixed costs of sorting words."""
+    return keys * length.bit_length() <= 1 << 14
+
+
+def selection_piece(itemsize: int) -> int:
+    """`PIECE_KEYS` for selection, which makes many small calls. Narrow keys get 32-bit words."""
+    return 1 << 16 if itemsize < 4 else 1 << 17
+
+
+def takes_rounds(length: int, itemsize: int, k: int) -> bool:
+    """Whether to take each row's best key `k` times. The wider the keys, the slower the others."""
+    return k == 1 or k <= min(max(2, itemsize), length // (3 if itemsize == 8 else 12))
+
+
+def bounds_top(keys: int, length: int, itemsize: int, k: int) -> bool:
+    """Whether finding a bound on each row's top `k` keys beats ordering words of all of them."""
+    if itemsize == 8:  # These leave no room in a word for a position.
+        return 4 * k <= length and not merges_sooner(2 * keys, length)
+    return keys > MOST_PACKED_KEYS and max(16 * k, 256 // itemsize) <= length
+
+
+def sorts_for_ranks(keys: int, length: int, itemsize: int) -> bool:
+    """Whether sorting words gives the index at a rank sooner than counting ties does."""
+    return itemsize < 8 and (keys <= MOST_SORTED_KEYS or length <= 16)
+
+
+def takes_chunks(keys: Tensor, dim: int, k: int) -> int | None:
+    """The width for `top_by_chunks`, where it pays. torch reduces few columns unvectorised."""
+    if not k or keys.numel() < _FEWEST_CHUNKED_KEYS or 1 < keys.stride(dim) < 32:
+        return None
+    return shared.chunk_width(keys, dim, k)
+
+
+def _sample(keys: Tensor, dim: int) -> Array:
+    """The first keys of the first rows."""
+    return as_array(keys).swapaxes(dim, -1).flat[:_SAMPLE]
+
+
+def has_ordered_short_rows(keys: Tensor, dim: int, descending: bool | None) -> bool:
+    """Whether they seem nearly in that order, or for None in either. torch is then quick."""
+    length = keys.shape[dim]
+    if length > _LONGEST_SHORT_ROW or keys.numel() < _SAMPLE or not is_plain((keys,)):
+        return False
+    codes = Coder(keys.dtype).encode(_sample(keys, dim))
+    for backwards in (False, True) if descending is None else (descending,):
+        strays = codes[1:] > codes[:-1] if backwards else codes[1:] < codes[:-1]
+        strays[length - 1 :: length] = False
+        if np.count_nonzero(strays) < _SAMPLE // 16:
+            return True
+    return False
 
 
 def counting_bins(keys: int) -> int:
@@ -93,25 +163,29 @@ def torch_has_radix_sort() -> bool:
 
 
 class CpuThresholds(Thresholds):
-    """Set for random keys. NumPy takes as long on any, and torch less on nearly ordered ones."""
+    """Set for random keys, but where a rule reads a sample."""
 
     def sort(self, keys: Tensor, dim: int, descending: bool, indexed: bool) -> bool:
         count = keys.numel()
         if count < _FEWEST_KEYS:
             return False
-        return shared.torch_wastes_memory(count, indexed) or _sorts_faster(
-            keys.dtype, count, keys.shape[dim], keys.stride(dim), descending, indexed
-        )
+        if shared.torch_wastes_memory(count, indexed):
+            return True
+        length = keys.shape[dim]
+        if not _sorts_faster(keys.dtype, count, length, keys.stride(dim), descending, indexed):
+            return False
+        # torch sorts such rows by insertion, and NumPy's cost for each row is at its highest.
+        return not (indexed and 6 <= length < 16 and has_ordered_short_rows(keys, dim, descending))
 
     def sort_segments(self, keys: Tensor) -> bool:
         return keys.numel() >= _FEWEST_KEYS and has_vector_sort()
 
     def lexsort(self, length: int) -> bool:
-        return length >= shared.FEWEST_PACKED_POSITIONS and has_vector_sort()
+        return length >= _FEWEST_KEYS and has_vector_sort()
 
     def unique(self, keys: Tensor, indexed: bool) -> bool:
         count = keys.numel()
-        if count < _FEWEST_KEYS:
+        if count < _FEWEST_KEYS * (4 if indexed else 1):
             return False
         if keys.dtype is torch.bool or _sorts_faster(keys.dtype, count, count, 1, False, indexed):
             return True
@@ -124,19 +198,26 @@ class CpuThresholds(Thresholds):
         return True
 
     def find_runs(self, keys: Tensor) -> bool:
-        """torch is faster unless it mispredicts which neighbours tie, as it does for bools."""
-        return keys.dtype is torch.bool and keys.numel() >= 1 << 16
+        """torch is faster unless it mispredicts which neighbours tie: in short, uneven runs."""
+        if keys.numel() < 1 << 16 or not is_plain((keys,)):
+            return False
+        sample = _sample(keys, -1)
+        lengths = np.diff((sample[1:] != sample[:-1]).nonzero()[0]).tolist()
+        return _SAMPLE // 5 < len(lengths) < 4 * _SAMPLE // 5 and len(set(lengths)) > 2
 
     def consecutive_rows(self, count: int, row_bytes: int) -> bool:
         return not shared.torch_finds_runs_of_rows_faster(count, row_bytes)
 
     def top(self, keys: Tensor, dim: int, k: int) -> bool:
-        if k and keys.numel() >= FEWEST_CHUNKED_KEYS and shared.chunk_width(keys, dim, k):
-            return not 1 < keys.stride(dim) < 32  # torch reduces so few columns unvectorised.
-        return keys.numel() >= 4 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=3)
+        return bool(takes_chunks(keys, dim, k)) or _selects_faster(keys, dim, lead=3)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
-        return keys.numel() >= 2 * _FEWEST_KEYS and _selects_faster(keys, dim, lead=5)
+        # Without an index, torch has no ties to settle.
+        return (indexed or keys.numel() >= _FEWEST_KEYS) and _selects_faster(keys, dim, lead=5)
+
+    def median(self, keys: Tensor, dim: int, indexed: bool) -> bool:
+        # torch's own index is the stable one, so it has no ties to settle.
+        return keys.numel() >= 4 * _FEWEST_KEYS and self.select(keys, dim, indexed)
 
     def group_by(self, ids: Tensor) -> bool:
         count = len(ids)
@@ -147,6 +228,8 @@ class CpuThresholds(Thresholds):
 def _selects_faster(keys: Tensor, dim: int, lead: int) -> bool:
     """`lead` is NumPy's over one of torch's threads. Each further one of its own adds half."""
     count = keys.numel()
+    if count < shared.FEWEST_SELECTED_KEYS:
+        return False
     threads = min(torch.get_num_threads(), count // keys.shape[dim], count // shared.TORCH_GRAIN)
     return has_vector_sort() and threads <= lead * (1 + threads_for(count)) / 2
 
@@ -155,7 +238,7 @@ def _sorts_faster(
     dtype: torch.dtype, count: int, length: int, step: int, descending: bool, indexed: bool
 ) -> bool:
     # torch's cost for each row makes the shortest as slow as rows of a few hundred keys.
-    levels = 8 if length <= LONGEST_NETWORK else length.bit_length()
+    levels = 8 if length <= 4 else length.bit_length()
     rows = count // length
     if not has_vector_sort() or count * levels < _FEWEST_COMPARISONS:
         return False
@@ -165,7 +248,8 @@ def _sorts_faster(
     if integers and long_vector and not descending and torch_has_radix_sort():
         if indexed:
             return threads == 1 and dtype.itemsize == 8
-        return threads <= threads_for(count) and dtype.itemsize >= 4
+        widened = dtype.itemsize == 2 < sorted_width(2)
+        return threads <= threads_for(count) and not widened
     if rows == 1 or (step == rows and rows <= _INTERLEAVED_ROWS):
         return True
     # NumPy's lead over one of torch's threads. Each further thread of its own adds about half.

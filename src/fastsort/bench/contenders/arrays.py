@@ -25,8 +25,8 @@ class NumPy(Contender):
     def recipes(self, job: Job, copies: Sequence[tuple[Tensor, ...]]) -> Iterator[Recipe]:
         if copies[0][0].dtype == torch.bfloat16:
             raise Unavailable("has no bfloat16")
-        if job.function == "quantile":
-            raise Unavailable("rounds quantiles differently")
+        if not job.has_array_recipe(copies[0][0].ndim):
+            raise Unavailable("has no recipe for this call")
         xp, axis, more = self.library, job.axis, job.arguments(copies[0][0])
 
         def directed(keys: Array) -> Array:
@@ -107,9 +107,8 @@ class CuPy(NumPy):
         except ModuleNotFoundError:
             raise Unavailable("is not installed") from None
         cupy.cuda.Device(device.index).use()
-        cupy.arange(
-            2
-        ).argsort().get()  # An install that cannot compile fails here, not on each row.
+        # An install that cannot compile fails here, not on each row.
+        cupy.arange(2).argsort().get()
         return {"cupy": cupy.__version__}
 
     def peak_bytes(self, work: Callable[[], object]) -> int:
