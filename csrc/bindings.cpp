@@ -50,7 +50,8 @@ FS_FROM_NAMED_TUPLE(LevelPlan, bucket_keys, most_buckets, most_cells, group_buck
                     choose_threads)
 FS_FROM_NAMED_TUPLE(BucketPlan, entry, plain_passes, streaming_blocks, first, middle, last)
 FS_FROM_NAMED_TUPLE(Selection, first, count, median, skips_nans)
-FS_FROM_NAMED_TUPLE(SelectPlan, parts, threads, samples, minimum, chunk_keys, long_list, short_list)
+FS_FROM_NAMED_TUPLE(SelectPlan, parts, threads, samples, minimum, groups, margin, chunk_keys,
+                    long_list, short_list)
 FS_FROM_NAMED_TUPLE(SortPlan, route, key, writes_keys, given_payload_bytes, carried_payload_bytes,
                     written_payload_bytes, rows, length, offset_bytes, source, sink, selection,
                     network, small_block, block, sweep, buckets, select)
@@ -148,7 +149,7 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.attr("MOST_CELLS") = buckets::kMostCells;
   module.attr("STAGE_ITEMS") = selection::kStageItems;
   module.attr("MINIMUM_ITEMS") = selection::kMinimumItems;
-  module.attr("DEVIATIONS") = selection::kDeviations;
+  module.attr("MOST_GROUPS") = selection::kMostGroups;
   module.attr("MAX_COLUMNS") = kMaxColumns;
 
   py::class_<Sorter>(module, "Sorter", py::module_local())

@@ -128,7 +128,7 @@ template <class Word>
 constexpr int kSiftItems = sizeof(Word) == 8 ? 8 : 16;
 constexpr int kStageItems = 8;
 constexpr int kMinimumItems = 8;
-constexpr u32 kDeviations = 4;   // Of a bound from the answer. About one sample in 20,000 misleads.
+constexpr u32 kMostGroups = 8;
 constexpr int kSelectItems = 5;  // Few, since a thread's own work is most of a small sort's time.
 template <class Word>
 constexpr int kSliceItems = sizeof(Word) == 8 ? 9 : 11;

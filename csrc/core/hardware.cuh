@@ -190,6 +190,15 @@ FS_DEVICE void store_relaxed(u64* address, u64 value) {
 // Makes a relaxed write after it a release, and a relaxed read before it an acquire.
 FS_DEVICE void fence_device() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
 
+// An atomic that is both a release and an acquire. It waits once, where two fences would twice.
+FS_DEVICE u32 add_between_fences(u32* address, u32 value) {
+  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %0;"
+               : "+r"(value)
+               : "l"(address)
+               : "memory");
+  return value;
+}
+
 // Goes in the body of every loop that waits for another block.
 FS_DEVICE void spin_pause() { __nanosleep(20); }
 

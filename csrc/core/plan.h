@@ -91,6 +91,8 @@ struct SelectPlan {
   u32 samples;  // At most.
   // For an answer near the start: which of the warps' least samples bounds it, from 1. Otherwise 0.
   u32 minimum;
+  u32 groups;  // Of 32 such warps, for a team. It takes the loosest of their bounds.
+  u32 margin;  // Of a sorted sample's bounds from the answer, in 16ths of a standard deviation.
   // For selection by a team of blocks.
   u32 chunk_keys;  // Those that a block sifts before it empties its stage.
   u32 long_list;

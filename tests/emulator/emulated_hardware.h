@@ -162,6 +162,9 @@ template <class T>
 
 // The emulator's memory is sequentially consistent.
 inline void fence_device() { asm volatile("" ::: "memory"); }
+[[gnu::always_inline]] inline u32 add_between_fences(u32* address, u32 value) {
+  return atomic_add(address, value);
+}
 
 template <class T>
 T* in_global(T* address) {

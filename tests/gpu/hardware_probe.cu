@@ -43,7 +43,7 @@ FS_DEVICE void probe_atomics(T value, Record& record) {
 // Blocks pass a count along in ticket order, and each records it under its ticket.
 FS_DEVICE void probe_relay(const Probe& probe, u64* row) {
   if (thread_index() != 0) return;
-  const u64 ticket = atomic_add(probe.words, u64{1});
+  const u64 ticket = add_between_fences(reinterpret_cast<u32*>(probe.words), 1);
   u64* count = probe.words + 1 + 2 * ticket;
   u64 received = 0;
   if (ticket > 0) {

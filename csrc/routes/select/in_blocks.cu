@@ -103,17 +103,33 @@ class SelectBlock {
       if (thread_index() == block_threads() - 1) work_.ticket = team().draw_ticket();
       const Board<Word>& board = team_.boards[row_number()];
       if (job_.plan.minimum) {
-        if (warp_index() == 1) bound_by_minima(job_, board.minima, kWarpSize, bounds_);
+        if (const u32 group = warp_index() - 1; group < job_.plan.groups) {
+          bound_by_minima(job_, board.minima + group * kWarpSize, kWarpSize, shared_.minima[group]);
+        }
       } else if (thread_index() == kWarpSize) {
         bounds_ = board.first_bounds;
       }
     }
     sync_block();
-    if (has_team() || !job_.plan.minimum) return;
-    const Item least = least_sample<Word>(job_, work_.row, warp_index(), block_warps());
-    if (lane_index() == 0) shared_.minima[warp_index()] = least;
-    sync_block();
-    if (warp_index() == 0) bound_by_minima(job_, shared_.minima, block_warps(), bounds_);
+    if (!job_.plan.minimum) return;
+    if (!has_team()) {
+      const Item least = least_sample<Word>(job_, work_.row, warp_index(), block_warps());
+      if (lane_index() == 0) shared_.minima[warp_index()] = least;
+      sync_block();
+      if (warp_index() == 0)
+        bound_by_minima(job_, shared_.minima, block_warps(), shared_.minima[0]);
+    }
+    if (thread_index() == 0) bounds_ = {{}, {{}, loosest_bound()}};
+  }
+
+  FS_DEVICE Item loosest_bound() const {
+    Item bound{};
+    FS_UNROLL
+    for (u32 group = 0; group < kMostGroups; ++group) {
+      const Item own = shared_.minima[min(group, job_.plan.groups - 1)];
+      bound = Item::choose(bound.precedes(own), own, bound);
+    }
+    return bound;
   }
 
   FS_DEVICE u32 list_capacity(Source list) const {
@@ -261,10 +277,11 @@ select_in_blocks_kernel(FS_PARAMETER SelectJob<Word> job) {
 template <class Word>
 FS_KERNEL(kWarpSize, 1)
 sample_minima_kernel(FS_PARAMETER SelectJob<Word> job) {
-  const u32 row = block_index() / kWarpSize;
-  const u32 warp = block_index() % kWarpSize;
+  const u32 warps = job.job.plan.groups * kWarpSize;
+  const u32 row = block_index() / warps;
+  const u32 warp = block_index() - row * warps;
   Board<Word>& board = job.team.boards[row];
-  const auto least = least_sample<Word>(job.job, job.job.rows.at(row), warp, kWarpSize);
+  const auto least = least_sample<Word>(job.job, job.job.rows.at(row), warp, warps);
   if (lane_index() == 0) board.minima[warp] = least;
   if (warp == 0) board.clear();
 }
@@ -302,7 +319,7 @@ void select_in_blocks(Queue& queue, const SortJob& sort, Workspace& workspace) {
                   Lists::take(workspace, size_t(rows) * plan.short_list)};
       if (plan.minimum) {
         enqueue<sample_minima_kernel<Word>>(queue, "sample_minima",
-                                            {rows * kWarpSize, kWarpSize, 0}, 0, job);
+                                            {rows * plan.groups * kWarpSize, kWarpSize, 0}, 0, job);
       } else {
         enqueue<sort_sample_kernel<Word>>(queue, "sort_sample", {rows, plan.threads, shared},
                                           plan.samples, job);

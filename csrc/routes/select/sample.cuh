@@ -28,7 +28,7 @@ FS_DEVICE Bounds<Word> bounds_from_sorted(const Job& job, const Row& row,
   const u32 rank = job.wanted.last(row.sink, length, min(nans * job.strata.size.value, length));
   const u32 mean = u32(job.strata.size.in_256ths(rank));
   const u32 variance = mean * (samples - mean / 256) / samples;
-  const u32 margin = kDeviations * 16 * square_root(variance) + 2 * 256;
+  const u32 margin = job.plan.margin * square_root(variance) + 2 * 256;
   const u32 low = (mean - min(margin, mean)) / 256;
   const u32 high = (mean + margin) / 256;
   auto window = Window<Word>::whole(length);
@@ -57,13 +57,12 @@ FS_DEVICE IndexedKey<Word> least_sample(const Job& job, const Row& row, u32 warp
 // In one warp. The n-th minimum is never before the n-th sample, and seldom far beyond it.
 template <class Word>
 FS_DEVICE void bound_by_minima(const Job& job, const IndexedKey<Word>* minima, u32 warps,
-                               Bounds<Word>& bounds) {
+                               IndexedKey<Word>& bound) {
   const auto own = minima[min(lane_index(), warps - 1)];
   u32 rank = 0;
   for (u32 other = 0; other < warps; ++other) rank += minima[other].precedes(own);
-  if (rank + 1 == job.plan.minimum && lane_index() < warps) {
-    bounds = {{}, {{}, own}};
-  }
+  sync_warp();
+  if (rank + 1 == job.plan.minimum && lane_index() < warps) bound = own;
   sync_warp();
 }
 

@@ -31,7 +31,7 @@ struct Board {
   u32 open_round;
   // The sample leaves one or the other.
   Bounds<Word> first_bounds;
-  IndexedKey<Word> minima[kWarpSize];
+  IndexedKey<Word> minima[kMostGroups * kWarpSize];
 
   FS_DEVICE void clear() {
     fill_in_block(reinterpret_cast<Quad*>(&counts), sizeof(counts) / sizeof(Quad), Quad{});
@@ -112,10 +112,7 @@ class Team {
   static constexpr u32 kOver = ~0u;
 
   FS_DEVICE bool finishes_round(u32 number) const {
-    fence_device();
-    const bool last = atomic_add(&board_.finished_parts, 1u) + 1 == (number + 1) * parts_.value;
-    if (last) fence_device();
-    return last;
+    return add_between_fences(&board_.finished_parts, 1u) + 1 == (number + 1) * parts_.value;
   }
 
   Board<Word>& board_;

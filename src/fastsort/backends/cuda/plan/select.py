@@ -1,7 +1,8 @@
 """The shapes of the kernels that sift rows. csrc/routes/select/ describes them."""
 
 from functools import partial
-from math import ceil, sqrt
+from math import ceil, exp, sqrt
+from statistics import NormalDist
 
 from fastsort.backends.cuda.plan.structs import SelectPlan, SortPlan, SortRoute
 from fastsort.backends.cuda.plan.target import WARP, Target, bits_for, divide_up
@@ -11,8 +12,11 @@ _LONGEST_NETWORK_ROW = 64
 _LONGEST_LONE_ROW = 1 << 14
 _LEAST_PART_KEYS = 1 << 12
 _THREADS = 512
+_LONG_ROW_THREADS = 768
 _SHORT_LIST_ITEMS = 96
 _MOST_SLICES = 64
+_TEAM_SAMPLES = 1 << 16  # Of all rows together.
+_MISLED_CALLS = 0.005  # At most. A bound that is too tight costs time, never the result.
 
 
 def plan_selection(target: Target, plan: SortPlan) -> SortPlan | None:
@@ -34,7 +38,7 @@ def plan_selection(target: Target, plan: SortPlan) -> SortPlan | None:
         items = 64 if count > 1 or is_early else 16
         threads = min(max(1 << bits_for(length // items), WARP), _THREADS)
     else:
-        threads = 2 * _THREADS if is_early and length >= 1 << 20 else _THREADS
+        threads = _LONG_ROW_THREADS if is_early and length >= 1 << 20 else _THREADS
     sorting_threads = divide_up(count + count // 8, footprint(1)[0])
     threads = min(max(threads, 1 << bits_for(sorting_threads)), most_threads)
     parts = 1
@@ -42,35 +46,58 @@ def plan_selection(target: Target, plan: SortPlan) -> SortPlan | None:
         resident = target.resident_blocks(threads, footprint(threads)[1])
         parts = max(1, min(resident // plan.rows, length // _LEAST_PART_KEYS))
 
-    shape = _with_sample(target, SelectPlan(parts, threads, 0), wanted, length, is_early)
-    kept = (
-        count / length + 2 * (_margin(target, wanted / length, shape.samples) + 1) / shape.samples
-    )
+    shape = SelectPlan(parts, threads, 0)
+    early = _bound_by_minima(target, shape, plan, wanted) if is_early else None
+    shape, usual = early or _bound_by_sorting(shape, plan, wanted)
+    # The share of the row that the bounds keep, when they happen to be loose.
+    kept = count / length + shape.groups * (usual + 4 * sqrt(usual)) / shape.samples
     short_list = min(_SHORT_LIST_ITEMS * threads, length)
     shape = shape._replace(
-        chunk_keys=2 * threads * target.kernels.STAGE_ITEMS * max(1, int(0.45 / kept)),
-        long_list=min(max(int(1.25 * kept * length), short_list), length),
+        chunk_keys=2 * threads * target.kernels.STAGE_ITEMS * max(1, int(0.48 / kept)),
+        long_list=min(max(int(kept * length), short_list), length),
         short_list=short_list,
     )
     return plan._replace(route=SortRoute.BLOCK_SELECT, select=shape)
 
 
-def _with_sample(
-    target: Target, shape: SelectPlan, wanted: int, length: int, is_early: bool
-) -> SelectPlan:
-    """The warps' least samples bound an early answer. Any other needs a sorted sample."""
-    warps, stride = (WARP, 32) if shape.parts > 1 else (shape.threads // WARP, 128)
-    samples = min(length // stride, warps * WARP * target.kernels.MINIMUM_ITEMS)
-    minimum = ceil(wanted * samples / length + _margin(target, wanted / length, samples))
-    if is_early and 2 * minimum <= warps and samples >= 2 * warps:
-        return shape._replace(samples=samples, minimum=minimum)
-    return shape._replace(samples=min(max(length // 32, WARP), 4 * shape.threads))
+def _bound_by_minima(
+    target: Target, shape: SelectPlan, plan: SortPlan, wanted: int
+) -> tuple[SelectPlan, float] | None:
+    """Also returns how many samples of a group lie within the bound."""
+    groups, warps, samples = 1, shape.threads // WARP, plan.length // 128
+    if shape.parts > 1:
+        groups, warps = max(target.kernels.MOST_GROUPS // plan.rows, 1), WARP
+        samples = min(plan.length // 2, _TEAM_SAMPLES // plan.rows)
+    samples = min(samples, groups * warps * WARP * target.kernels.MINIMUM_ITEMS)
+    chance = _misled_chance(plan) ** (1 / groups)
+    minimum = _rare_count(wanted * samples / groups / plan.length, chance)
+    if samples < 2 * groups * warps or 2 * minimum > warps:
+        return None
+    return shape._replace(samples=samples, minimum=minimum, groups=groups), 1.5 * minimum + 1
 
 
-def _margin(target: Target, fraction: float, samples: int) -> float:
-    """How far a bound lies from the answer's likeliest place in the sample."""
-    deviations: int = target.kernels.DEVIATIONS
-    return deviations * sqrt(samples * fraction * (1 - fraction)) + 2
+def _bound_by_sorting(shape: SelectPlan, plan: SortPlan, wanted: int) -> tuple[SelectPlan, float]:
+    """Also returns how many samples lie between the bounds."""
+    samples = min(max(plan.length // 32, WARP), 4 * shape.threads)
+    deviations = -NormalDist().inv_cdf(_misled_chance(plan) / 2)
+    deviation = sqrt(samples * wanted * (plan.length - wanted)) / plan.length
+    shape = shape._replace(samples=samples, margin=ceil(16 * deviations))
+    return shape, 2 * (deviations * deviation + 3)
+
+
+def _misled_chance(plan: SortPlan) -> float:
+    """For one row. Among very many, one that is sifted again delays nothing."""
+    return max(_MISLED_CALLS / plan.rows, 1e-5)
+
+
+def _rare_count(mean: float, chance: float) -> int:
+    """The least count that a Poisson variable reaches with no more than this chance."""
+    count, exactly, at_least = 0, exp(-mean), 1.0
+    while at_least > chance and count <= WARP:
+        count += 1
+        at_least -= exactly
+        exactly *= mean / count
+    return count
 
 
 def most_ranks(length: int) -> int:

@@ -96,6 +96,8 @@ class SelectPlan(NamedTuple):
     threads: int
     samples: int
     minimum: int = 0
+    groups: int = 1
+    margin: int = 0
     chunk_keys: int = 0
     long_list: int = 0
     short_list: int = 0
