@@ -77,7 +77,8 @@ struct BucketPlan {
   LevelPlan last;
 };
 
-// The entries of each sorted row that are written. Only routes that select take a `first`.
+// The entries of each sorted row that are written. Sorts of rows that no block holds take no
+// `first`.
 struct Selection {
   i64 first;
   i64 count;    // 0: all.

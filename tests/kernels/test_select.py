@@ -14,19 +14,24 @@ from kernels.traffic import total
 from support import KINDS, assert_same, make_keys, name_of
 
 WIDTHS = [torch.uint8, torch.bfloat16, torch.float32, torch.int64]
-# For each: a shape, and the route that must take a small k.
+# For each: a shape, and the route that must take a small k. None is more rows than multiprocessors.
 SHAPES = {
-    "warp": ((9, 200), "warp_select"),
-    "long warp": ((5, 511), "warp_select"),
-    "block": ((2, 3001), "block_select"),
-    "many blocks": ((140, 1100), "block_select"),
+    "warp": ((None, 200), "warp_select"),
+    "long warp": ((None, 511), "warp_select"),
+    "block": ((2, 9001), "block_select"),
+    "many blocks": ((None, 8200), "block_select"),
     "team": ((1, 40_003), "block_select"),
 }
 
 
+def shape_for(rig, name):
+    rows, length = SHAPES[name][0]
+    return rows or rig.target.card.multiprocessors + 1, length
+
+
 def check_all(rig, keys):
     length = keys.shape[-1]
-    for k in (1, 7, 32):
+    for k in (1, 7, 31):
         rig.check_top(keys, k)
     for k in (1, length // 3, length):
         rig.check_kth(keys, k)
@@ -36,8 +41,8 @@ def check_all(rig, keys):
 @pytest.mark.parametrize("dtype", WIDTHS, ids=name_of)
 @pytest.mark.parametrize("name", SHAPES)
 def test_each_kind_of_keys(rig, name, dtype):
-    shape, route = SHAPES[name]
-    for kind in KINDS[:: 4 if name == "many blocks" else 1]:
+    shape, route = shape_for(rig, name), SHAPES[name][1]
+    for kind in KINDS:
         keys = make_keys(kind, shape, dtype)
         assert rig.route(fastsort.topk, keys, 7) == rig.route(fastsort.kthvalue, keys, 99) == route
         check_all(rig, keys)
@@ -45,7 +50,7 @@ def test_each_kind_of_keys(rig, name, dtype):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_rows_that_are_mostly_masked(rig, name):
-    keys = make_keys("normal", SHAPES[name][0], torch.float32)
+    keys = make_keys("normal", shape_for(rig, name), torch.float32)
     check_all(rig, keys.masked_fill(keys < 2.5, -math.inf))
 
 
@@ -53,10 +58,16 @@ def test_rows_that_are_mostly_masked(rig, name):
 @pytest.mark.parametrize("length", [9000, 120_001])
 @pytest.mark.parametrize("sampled_are_least", [False, True])
 def test_a_sample_that_misleads(rig, length, dtype, sampled_are_least):
-    for first, count in ((0, 20), (0, 1000), (length // 2, 1)):
+    for first, count in ((0, 20), (0, length // 800), (length // 2, 1)):
         samples = rig.plan(length, dtype, (first, count)).select.samples
         keys = misleading(length, dtype, samples, sampled_are_least)
         rig.check_kth(keys, first + 1) if first else rig.check_top(keys, count)
+
+
+def test_one_rank_of_a_row_that_slices_would_sort(rig):
+    keys = make_keys("uniform", 5000, torch.float32)
+    assert rig.route(fastsort.sort, keys) == "slices"
+    rig.check_kth(keys, 1807)
 
 
 def test_a_long_row_is_read_about_once():
@@ -84,6 +95,9 @@ def test_a_large_k_sorts_and_drops_the_rest(rig, route, length, tuning, dtype):
             assert rig.route(fastsort.topk, keys, length // 2) == route
             for k in (length // 5, length - 1, length):
                 rig.check_top(keys, k)
+            if length < 1000:
+                assert rig.route(fastsort.median, keys, 1) == route
+                rig.check_medians(keys)
 
 
 @pytest.mark.parametrize("rows", [1, 3])
@@ -105,9 +119,14 @@ def test_strided_rows(rig, length, transpose_keys):
         rig.check_kth(keys[:, 1], length // 4)
 
 
-def test_each_row_has_its_own_rank(rig):
-    keys = make_keys("normal", (3, 20_000), torch.float32)
-    keys[1, ::3] = keys[2, 100:] = math.nan
-    assert rig.route(fastsort.nanquantile, keys, 0.3, 1, interpolation="lower") == "block_select"
-    found = fastsort.nanquantile(rig.put(keys), 0.3, 1, interpolation="lower")
-    assert_same(found, torch.nanquantile(keys, 0.3, 1, interpolation="lower"))
+@pytest.mark.parametrize(
+    "route, shape",
+    [("network", (50, 3)), ("block", (5000, 3)), ("block_select", (20_000, 3))],
+)
+def test_each_row_has_its_own_rank(rig, route, shape):
+    keys = make_keys("normal", shape, torch.float32)
+    keys[::3, 1] = keys[20:, 2] = math.nan
+    with override(transpose_keys=0):
+        assert route in rig.route(fastsort.nanquantile, keys, 0.3, 0, interpolation="lower")
+        found = fastsort.nanquantile(rig.put(keys), 0.3, 0, interpolation="lower")
+    assert_same(found, torch.nanquantile(keys, 0.3, 0, interpolation="lower"))

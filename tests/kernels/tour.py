@@ -63,12 +63,12 @@ def tour(rig):
 
 def tour_selection(rig):
     for dtype in (torch.float32, torch.int64):
-        for shape in ((5, 200), (3, 500), (2, 3000), (1, 20_000)):
+        for shape in ((5, 200), (3, 500), (2, 3000), (5, 8200), (1, 20_000)):
             keys = make_keys("normal", shape, dtype)
             rig.check_top(keys, 3)
             rig.check_medians(keys)
-        samples = rig.plan(20_000, dtype, (0, 200)).select.samples
-        rig.check_top(misleading(20_000, dtype, samples, True), 200)
+        samples = rig.plan(20_000, dtype, (0, 100)).select.samples
+        rig.check_top(misleading(20_000, dtype, samples, True), 100)
         rig.check_sort(make_keys("few", 5000, dtype))
     with override(two_pass_keys=0, block_length=0, slice_length=0):
         rig.check_sort(make_keys("uniform", (2, 9000), torch.float16))

@@ -99,14 +99,22 @@ class RowBlock {
     for (int i = 0; i < N; ++i) staged<WordFor<Stored>>()[stripe.position(i)] = payloads[i];
   }
 
+  FS_DEVICE u32 find_wanted() const {
+    const u32 length = *shared_.length;
+    const auto key_at = [&](u32 slot) { return shared_.sorter.at(slot).key; };
+    const u32 nans = job_.wanted.counts_nans() ? order_.nans_in_sorted(length, key_at) : 0;
+    return job_.wanted.first(row_.sink, length, nans);
+  }
+
   // Calls write(offset in the row's output, ordered key, position) for each key.
   template <class Write>
   FS_DEVICE void for_each_sorted(Write write) const {
     const u32 length = *shared_.length - u32(job_.rows.dropped);
     const u32 step = u32(job_.rows.sink.step);  // The plan keeps a row's span within 32 bits.
+    const u32 first = job_.wanted.count() == 1 ? find_wanted() : 0;
     FS_NO_UNROLL
     for (u32 slot = thread_index(); slot < length; slot += block_threads()) {
-      const auto item = shared_.sorter.at(slot);
+      const auto item = shared_.sorter.at(first + slot);
       write(slot * step, item.key, item.index);
     }
   }

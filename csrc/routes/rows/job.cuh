@@ -30,6 +30,7 @@ struct BlockJob {
   Records source;
   Records sink;
   int staged_payload_bytes;  // 0 where the payload is the key's position.
+  Wanted wanted;
 };
 
 }  // namespace fastsort

@@ -21,8 +21,8 @@ Footprint block_footprint(int key_bytes, int staged_payload_bytes, u32 threads) 
 void sort_by_block(Queue& queue, const SortJob& sort, Grid grid, SpanList list) {
   const SortPlan& plan = sort.plan;
   const int staged_bytes = plan.given_payload_bytes ? plan.carried_payload_bytes : 0;
-  const BlockJob job{sort.gate, plan.key,    grid,      sort.rows,
-                     list,      sort.source, sort.sink, staged_bytes};
+  const BlockJob job{sort.gate,   plan.key,  grid,         sort.rows,  list,
+                     sort.source, sort.sink, staged_bytes, sort.wanted};
   const Footprint row = block_footprint(job.key.bytes, staged_bytes, grid.threads);
   with_word_type(job.key.bytes, [&](auto word) {
     enqueue<block_rows_kernel<decltype(word)>>(

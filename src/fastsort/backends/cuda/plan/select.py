@@ -8,7 +8,6 @@ from fastsort.backends.cuda.plan.structs import SelectPlan, SortPlan, SortRoute
 from fastsort.backends.cuda.plan.target import WARP, Target, bits_for, divide_up
 
 _MOST_KEYS = (1 << 31) - (1 << 24)  # Of a row: positions, and their roundings, fit 31 bits.
-_LONGEST_NETWORK_ROW = 64
 _LONGEST_LONE_ROW = 1 << 14
 _LEAST_PART_KEYS = 1 << 12
 _THREADS = 512
@@ -19,21 +18,28 @@ _TEAM_SAMPLES = 1 << 16  # Of all rows together.
 _MISLED_CALLS = 0.005  # At most. A bound that is too tight costs time, never the result.
 
 
-def plan_selection(target: Target, plan: SortPlan) -> SortPlan | None:
-    """None where a sort that drops the rest is faster."""
+def plan_selection(target: Target, plan: SortPlan, fits_block: bool) -> SortPlan | None:
+    """None where a sort that drops the rest is faster, or nearly as fast at its best."""
     assert plan.selection is not None
     count, length = plan.selection.count, plan.length
-    if length <= min(_LONGEST_NETWORK_ROW, target.tuning.network_length) or length > _MOST_KEYS:
-        return None
-    if length <= target.kernels.warp_capacity(plan.key.bytes) and count <= WARP:
-        return plan._replace(route=SortRoute.WARP_SELECT)
+    wanted = plan.selection.first + count
     footprint = partial(target.kernels.select_footprint, plan.key.bytes)
     most_threads = target.most_threads(footprint)
-    if count > 1 and (8 * count > length or count > footprint(most_threads)[0]):
+    is_early = wanted * (256 if length >= 4096 else 512) <= length
+    if length <= target.kernels.warp_capacity(plan.key.bytes):
+        is_cheap = length > 64 and count == wanted and count <= min(length // 16, WARP)
+        fills_warps = length > 128 and plan.rows > target.card.multiprocessors and count == 1
+        if is_cheap or fills_warps:
+            return plan._replace(route=SortRoute.WARP_SELECT)
+    if length > _MOST_KEYS or (fits_block and not is_early and (count > 1 or length < 8192)):
+        return None
+    # One block sorts the result. Passes spread over the card, and skip keys that are in order.
+    share = 128 if _needs_many_passes(plan) and length <= target.tuning.slice_length else 768
+    if count > 1 and count > min(
+        length // 32, max(plan.rows * length // share, 128), footprint(most_threads)[0]
+    ):
         return None
 
-    wanted = plan.selection.first + count
-    is_early = 256 * wanted <= length
     if has_many_rows := plan.rows > target.card.multiprocessors:
         items = 64 if count > 1 or is_early else 16
         threads = min(max(1 << bits_for(length // items), WARP), _THREADS)
@@ -78,7 +84,9 @@ def _bound_by_minima(
 
 def _bound_by_sorting(shape: SelectPlan, plan: SortPlan, wanted: int) -> tuple[SelectPlan, float]:
     """Also returns how many samples lie between the bounds."""
-    samples = min(max(plan.length // 32, WARP), 4 * shape.threads)
+    # A team waits while one block sorts its sample.
+    samples = max(int(1.6 * sqrt(plan.length)), 512) if shape.parts > 1 else plan.length // 32
+    samples = min(max(samples, WARP), 4 * shape.threads)
     deviations = -NormalDist().inv_cdf(_misled_chance(plan) / 2)
     deviation = sqrt(samples * wanted * (plan.length - wanted)) / plan.length
     shape = shape._replace(samples=samples, margin=ceil(16 * deviations))
@@ -100,6 +108,11 @@ def _rare_count(mean: float, chance: float) -> int:
     return count
 
 
+def _needs_many_passes(plan: SortPlan) -> bool:
+    """Integers often vary in a single digit, and onesweep skips the others."""
+    return plan.key.infinity > 0 and plan.key.bytes >= 4
+
+
 def most_ranks(length: int) -> int:
     """How many ranks of a row are selected one by one. For more, a sort is faster."""
     if length > _MOST_KEYS:
@@ -109,8 +122,7 @@ def most_ranks(length: int) -> int:
 
 def plan_slices(target: Target, plan: SortPlan) -> SelectPlan | None:
     """None where every block's reading the whole row costs more than it saves."""
-    needs_many_passes = plan.key.infinity and plan.key.bytes >= 4
-    longest = target.tuning.slice_length // (1 if needs_many_passes else 4)
+    longest = target.tuning.slice_length // (1 if _needs_many_passes(plan) else 4)
     if plan.key.bytes == 1 or not _LEAST_PART_KEYS < plan.length <= longest:
         return None
     footprint = partial(target.kernels.slice_footprint, plan.key.bytes)

@@ -92,7 +92,8 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
     if problem.segments:
         return _ragged(target, problem, plan)
     is_large = problem.keys >= target.tuning.transpose_keys
-    if problem.selection and (selecting := plan_selection(target, plan)):
+    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
+    if problem.selection and (selecting := plan_selection(target, plan, on_chip)):
         return (
             selecting._replace(source=dense(length))
             if is_large and source.group_bits
@@ -103,13 +104,14 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
         return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
 
-    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
-    slices = None if problem.low_bit else plan_slices(target, plan)
+    # Slices write a row's first entries, and cannot pick out a later one.
+    slices = None if problem.low_bit or problem.written_length == 1 else plan_slices(target, plan)
     strides_serve = on_chip or slices
     transposes = is_large or not strides_serve
     if transposes and source.group_bits:
         plan = plan._replace(source=dense(length))
-    if not strides_serve or (transposes and sink.group_bits) or sink.step * length >= 1 << 32:
+    scatters = (transposes and sink.group_bits) or sink.step * length >= 1 << 32
+    if not strides_serve or (scatters and problem.written_length > 1):
         plan = plan._replace(sink=dense(problem.written_length))
     if slices:
         return plan._replace(route=SortRoute.SLICES, select=slices)
