@@ -69,3 +69,14 @@ def test_lexsort_sorts_only_the_words_that_the_ranges_need(counted):
     launches = counted.launches(counted.check_lexsort, keys)
     passes = [each["written_bytes"] for each in launches if each["name"] == "onesweep"]
     assert passes == [20_000 * (6 * 12 + 8), 0, 0]
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.float16, torch.int64], ids=name_of)
+@pytest.mark.parametrize("rows, width", [(1, 40), (5, 9001), (40, 1500)])
+def test_wide_rows_that_differ_late_or_never(rig, rows, width, dtype):
+    keys = make_keys("special", width, dtype).repeat(rows, 1)
+    for row in range(1, rows, 2):
+        keys[row, -row * 37 % width :] = make_keys("special", row * 37 % width, dtype, row)
+    assert "all pairs" in rig.route(fastsort.unique, keys, dim=0)
+    rig.check_unique(keys, dim=0)
+    rig.check_unique(keys.T.contiguous(), dim=1)

@@ -17,7 +17,7 @@ KERNELS = {
     *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
     *("choose_frequent", "thin", "restore", "open_tally"),
     *("select_in_warp", "select_in_blocks", "sample_minima", "sort_sample", "sort_slices"),
-    *("read_ids", "place_ids", "find_offsets"),
+    *("read_ids", "place_ids", "find_offsets", "compare_rows", "rank_rows"),
 }
 TWO_PASS_KERNELS = {"low_pass", "list_runs", "high_pass"}
 
@@ -57,6 +57,7 @@ def tour(rig):
             rig.check_inverse(zipf(9000, dtype))
         keys = make_keys("few", 1100, dtype)
         rig.check_by_key(keys, make_keys("uniform", (1100, 5), dtype), keys)
+        rig.check_unique(keys.repeat(6).view(3, -1), dim=0)
         rig.check_lexsort([make_keys("uniform", 1100, torch.float64), keys])
     tour_selection(rig)
 

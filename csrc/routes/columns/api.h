@@ -39,4 +39,16 @@ struct PackArrays {
 void pack_columns(Queue& queue, const std::vector<Column>& columns, i64 length, int word,
                   const PackArrays& arrays, u32 blocks);
 
+struct PairsJob {
+  Column first_row;
+  i64 row_stride;
+  u32 rows;
+  i64 width;
+  u32 parts;         // The blocks of one pair.
+  Address verdicts;  // A u64 for each ordered pair.
+  Address ranks;     // Gets a u32 for each row: how many are smaller. NaNs tie.
+};
+
+void rank_rows(Queue& queue, const PairsJob& job);
+
 }  // namespace fastsort

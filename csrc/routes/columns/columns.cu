@@ -5,6 +5,7 @@
 #include "routes/columns/api.h"
 #include "routes/columns/gather.cuh"
 #include "routes/columns/pack.cuh"
+#include "routes/columns/pairs.cuh"
 
 namespace fastsort {
 namespace {
@@ -35,6 +36,14 @@ void pack_columns(Queue& queue, const std::vector<Column>& columns, i64 length, 
                   const PackArrays& arrays, u32 blocks) {
   enqueue<pack_columns_kernel<ColumnsJob>>(queue, "pack_columns", columns_shape(blocks), kPackTile,
                                            columns_job(columns, length, word, arrays));
+}
+
+void rank_rows(Queue& queue, const PairsJob& job) {
+  const u32 pairs = job.rows * job.rows;
+  enqueue_zero(queue, as<void>(job.verdicts), pairs * sizeof(Verdict));
+  enqueue<compare_rows_kernel<PairsJob>>(queue, "compare_rows",
+                                         {pairs * job.parts, kPackThreads, 0}, kPackTile, job);
+  enqueue<rank_rows_kernel<PairsJob>>(queue, "rank_rows", {job.rows, kWarpSize, 0}, 0, job);
 }
 
 void gather(Queue& queue, const std::vector<GatherArray>& arrays, Address order, int index_bytes,

@@ -9,7 +9,7 @@ from fastsort.backends.base import Backend, RunRequest, Runs, Sorted, new_output
 from fastsort.backends.compose import select
 from fastsort.backends.compose.packing import pack_orders, stack_orders
 from fastsort.backends.compose.rows import consecutive_rows, unique_rows
-from fastsort.keys import narrowest_index_dtype, take_rows
+from fastsort.keys import narrowest_index_dtype, order_of, take_rows
 
 _ID_DTYPES = (torch.uint8, torch.int16, torch.int32, torch.int64)
 
@@ -79,7 +79,15 @@ class ComposedBackend(Backend):
         return self.find_runs(values, order if index_dtype else None, request)
 
     def unique_rows(self, rows: Tensor, request: RunRequest) -> Runs:
-        return unique_rows(self, rows, request)
+        return unique_rows(self, rows, request, self.rank_rows)
+
+    def rank_rows(self, rows: Tensor) -> Tensor:
+        """For each of a few rows, how many are smaller. NaNs tie."""
+        orders = order_of(rows)
+        # argmax gives the first of equal maxima: the first column that differs, or else column 0.
+        deciding = (orders.unsqueeze(1) != orders).view(torch.uint8).argmax(2)
+        mine = orders.gather(1, deciding)
+        return (mine > mine.t()).sum(1)
 
     def consecutive_rows(self, rows: Tensor, request: RunRequest) -> Runs:
         return consecutive_rows(self, rows, request)

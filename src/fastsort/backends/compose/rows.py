@@ -3,6 +3,7 @@
 Each route reduces a row to one integer code, finds the runs of the codes, and gathers the rows.
 """
 
+from collections.abc import Callable
 from functools import reduce
 
 import torch
@@ -15,7 +16,9 @@ from fastsort.backends.compose.runs import pad_rows, run_heads
 from fastsort.keys import bits_of, differ, order_of
 
 
-def unique_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
+def unique_rows(
+    backend: Backend, rows: Tensor, request: RunRequest, rank_rows: Callable[[Tensor], Tensor]
+) -> Runs:
     """`Backend.unique_rows`."""
     backend.note("rows", "each slice is reduced to words, as few as the keys' ranges allow")
     count, width = rows.shape
@@ -23,8 +26,8 @@ def unique_rows(backend: Backend, rows: Tensor, request: RunRequest) -> Runs:
     if width <= FEW_KEYS:
         keys = rows.unbind(1)[::-1]
     elif not (backend.on_host and rows.is_cpu) and compares_all_pairs(count, width):
-        backend.note("all pairs", "torch operators rank so few slices by comparing each pair")
-        keys = (_ranks_by_all_pairs(order_of(rows)),)
+        backend.note("all pairs", "so few slices are ranked by comparing each pair")
+        keys = (rank_rows(rows),)
     elif may_wait and (runs := _unique_by_leading_columns(backend, rows, request)):
         return _with_rows(backend, rows, runs, request)
     else:
@@ -58,14 +61,6 @@ def _unique_by_leading_columns(backend: Backend, rows: Tensor, request: RunReque
         if differ(firsts, rows).any():
             return None
     return runs if request.inverse else runs._replace(inverse=None)
-
-
-def _ranks_by_all_pairs(orders: Tensor) -> Tensor:
-    """For each row of signed integers, how many rows are smaller."""
-    # argmax gives the first of equal maxima: the first column that differs, or else column 0.
-    deciding = (orders.unsqueeze(1) != orders).view(torch.uint8).argmax(2)
-    mine = orders.gather(1, deciding)
-    return (mine > mine.t()).sum(1)
 
 
 def _unique_by_keys(backend: Backend, keys: tuple[Tensor, ...], request: RunRequest) -> Runs:

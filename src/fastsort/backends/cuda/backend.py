@@ -104,6 +104,9 @@ class KernelBackend(ComposedBackend):
     def unique(self, keys: Tensor, request: RunRequest) -> Runs:
         return self.run(keys.device, distinct.unique, keys, request)
 
+    def rank_rows(self, rows: Tensor) -> Tensor:
+        return self.run(rows.device, keyed.rank_rows, rows)
+
     def top(
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
     ) -> Sorted:

@@ -7,7 +7,14 @@ from torch import Tensor
 
 from fastsort.backends.cuda.launcher import Launcher, address_of, width_of
 from fastsort.backends.cuda.plan.sort import index_bytes
-from fastsort.backends.cuda.plan.structs import Column, Gate, GatherArray, PackArrays, key_type
+from fastsort.backends.cuda.plan.structs import (
+    Column,
+    Gate,
+    GatherArray,
+    PackArrays,
+    PairsJob,
+    key_type,
+)
 from fastsort.backends.cuda.plan.target import divide_up
 from fastsort.backends.cuda.sorting import sort_vector
 from fastsort.keys import narrowest_index_dtype
@@ -149,3 +156,16 @@ def lexsort(launcher: Launcher, keys: Sequence[Tensor], descending: Sequence[boo
                 launcher, words, None, order, payloads=positions, gate=Gate(needed.data_ptr(), 1)
             )
     return order
+
+
+def rank_rows(launcher: Launcher, rows: Tensor) -> Tensor:
+    """`ComposedBackend.rank_rows`."""
+    (count, width), target = rows.shape, launcher.target
+    verdicts, ranks = launcher.scratch(count**2, torch.uint64), launcher.scratch(count, torch.int32)
+    tiles = divide_up(width, target.kernels.PACK_TILE_KEYS)
+    parts = min(tiles, divide_up(8 * target.card.multiprocessors, count**2))
+    addresses = (verdicts.data_ptr(), ranks.data_ptr())
+    launcher.queue.rank_rows(
+        PairsJob(column_of(rows[0]), rows.stride(0), count, width, parts, *addresses)
+    )
+    return ranks

@@ -173,6 +173,16 @@ class PackArrays(NamedTuple):
     order_copy_bytes: int
 
 
+class PairsJob(NamedTuple):
+    first_row: Column
+    row_stride: int
+    rows: int
+    width: int
+    parts: int
+    verdicts: int
+    ranks: int
+
+
 class GroupJob(NamedTuple):
     ids: Column
     length: int
