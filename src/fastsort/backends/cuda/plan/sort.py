@@ -189,7 +189,8 @@ def _sweep_grid(target: Target, problem: Problem, carried: int) -> tuple[Grid, i
         per_multiprocessor = target.blocks_per_multiprocessor(threads, shared_bytes)
         resident = per_multiprocessor * target.card.multiprocessors
         tiles = problem.layouts.rows * divide_up(problem.layouts.length, keys)
-        if not options or (0 < resident <= tiles and threads <= target.tuning.sweep_threads):
+        fills_card = 0 < 7 * resident <= 10 * tiles
+        if not options or (fills_card and threads <= target.tuning.sweep_threads):
             # A second block loads while the first one ranks; after that, larger tiles write
             # longer runs.
             options.append((min(per_multiprocessor, 2), threads, min(resident, tiles), tiles))
