@@ -145,7 +145,7 @@ class FinishBlock {
       items[i] = sorted_at((i ? stripe.position(i) : max(stripe.first, first)) - first);
     }
     if constexpr (!Item::kHasValue) {
-      if (job_.run_hints) hint_at_runs(items, sorted_at);
+      if (job_.run_hints) hint_at_runs(items, stripe, sorted_at);
     }
 
     const Records& sink = job_.sink;
@@ -172,7 +172,8 @@ class FinishBlock {
   }
 
   template <class SortedAt>
-  FS_DEVICE void hint_at_runs(const Sorted (&items)[kItems], SortedAt sorted_at) const {
+  FS_DEVICE void hint_at_runs(const Sorted (&items)[kItems], OutputStripe<kItems> stripe,
+                              SortedAt sorted_at) const {
     const u32 first_slice = piece_.begin / kWarpSize + warp_index() * kItems;
     const int previous = int(first_slice * kWarpSize + lane_index() - piece_.begin) - 1;
     u32 starts = bits_where<kItems>([&](int i) {
@@ -180,10 +181,12 @@ class FinishBlock {
     });
     if (order_.is_float())
       starts |= bits_where<kItems>([&](int i) { return order_.is_nan(items[i].key); });
-    // The piece holds these slices whole, with the key before each.
-    const int slices = int((piece_.begin + piece_.length) / kWarpSize - first_slice);
-    const u32 whole = ((1u << min(max(slices, 0), kItems)) - 1) & ~u32(warp_index() == 0);
-    RunHint::add<kItems>(job_.run_hints, first_slice, whole, starts);
+    if (previous == -1) {
+      RunHint::add_seam(job_.run_hints, piece_.begin);
+      starts &= ~1u;
+    }
+    RunHint::add<kItems>(job_.run_hints, first_slice,
+                         stripe.held_items() & ~u32(!stripe.holds_first_item), starts);
   }
 
   // Zeros and NaNs come from the input again.

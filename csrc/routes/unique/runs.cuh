@@ -87,8 +87,7 @@ FS_DEVICE void load_batch(Word (&keys)[kRunItems], Ballots& starts, const Column
                           RunJob::Batch stripe) {
   const KeyOrder<Word> order(column.key);
   load_column(keys, column, begin, stripe);
-  const Word earlier = load_integer<Word>(as<const void>(column.keys), column.key.bytes,
-                                          max(begin - 1, i64(0)) * column.step);
+  const Word earlier = key_at<Word>(column, max(begin - 1, i64(0)));
   order.with_map([&](auto ordered) {
     Word carried = ordered(earlier);  // In the last lane: the key before its next 32.
     FS_UNROLL
@@ -126,6 +125,14 @@ FS_DEVICE RunSummary summarize(const Ballots& starts, i64 begin) {
   return {runs, runs ? u64(begin) + last_start : 0};
 }
 
+template <class Word>
+FS_DEVICE bool starts_run(const Column& column, i64 position) {
+  const KeyOrder<Word> order(column.key);
+  const Word previous = order.of(key_at<Word>(column, max(position - 1, i64(0))));
+  const Word key = order.of(key_at<Word>(column, position));
+  return key != previous || order.is_nan(key) || position == 0;
+}
+
 // Each lane takes one batch's hint. Counts also need to know where the last run starts.
 template <class Word>
 FS_DEVICE RunSummary count_in_keys(const RunJob& job) {
@@ -136,17 +143,22 @@ FS_DEVICE RunSummary count_in_keys(const RunJob& job) {
     const i64 own = first + lane_index() * RunJob::kBatch;
     const RunHint hint =
         job.hints && own < stretch.end ? job.hints[own / RunJob::kBatch] : RunHint{};
-    u32 unread = ballot(own < stretch.end && !hint.is_complete());
-    const u32 hinted_starts = ballot(job.finds_counts && hint.is_complete() && hint.starts());
+    u32 unread = ballot(own < stretch.end && !hint.is_usable());
+    const u32 starts =
+        hint.is_usable()
+            ? hint.starts() +
+                  (hint.seams() && starts_run<Word>(job.column, own + hint.seam_position()))
+            : 0;
+    const u32 hinted_starts = ballot(job.finds_counts && starts);
     if (hinted_starts) unread |= 1u << (bit_length(hinted_starts) - 1);
-    summary.runs += warp_sum(unread >> lane_index() & 1 ? 0 : hint.starts());
+    summary.runs += warp_sum(unread >> lane_index() & 1 ? 0 : starts);
     FS_NO_UNROLL
     for (; unread; unread &= unread - 1) {
       const i64 begin = first + lowest_bit(unread) * RunJob::kBatch;
       Word keys[kRunItems];
-      Ballots starts;
-      load_batch(keys, starts, job.column, begin, stretch.batch_at(begin));
-      summary.include(summarize(starts, begin));
+      Ballots ballots;
+      load_batch(keys, ballots, job.column, begin, stretch.batch_at(begin));
+      summary.include(summarize(ballots, begin));
     }
   }
   return summary;
@@ -210,7 +222,7 @@ class RunWriter {
       Ballots starts;
       load_batch(keys, starts, job_.column, begin, stripe);
       const u32 runs = stage(keys, starts, stripe);
-      write_staged(begin, runs);
+      if (runs) write_staged(begin, runs);
       number_keys(begin, stripe, starts);
       before_.runs += runs;
       if (runs) before_.last_start = begin + staged(shared_.positions)[runs - 1];

@@ -10,6 +10,11 @@
 
 namespace fastsort {
 
+template <class Word>
+FS_DEVICE Word key_at(const Column& column, i64 position) {
+  return load_integer<Word>(as<const void>(column.keys), column.key.bytes, position * column.step);
+}
+
 // Loads a column's keys from position `begin` on.
 template <class Word, int N>
 FS_DEVICE void load_column(Word (&keys)[N], const Column& column, i64 begin, Stripe<N> stripe) {
@@ -34,8 +39,7 @@ struct Tally {
   template <class Word>
   FS_DEVICE Word lowest() const {
     const KeyOrder<Word> order(column.key);
-    const Word first =
-        order.of(load_integer<Word>(as<const void>(column.keys), column.key.bytes, 0));
+    const Word first = order.of(key_at<Word>(column, 0));
     const Word greatest = order.sign + (order.sign - 1);
     return min(first - min(first, Word(entries / 2)), greatest - Word(entries - 1));
   }

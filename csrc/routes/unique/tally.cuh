@@ -157,9 +157,7 @@ open_tally_kernel(FS_PARAMETER OpenJob job) {
   const Tally& tally = job.tally;
   const Column& column = tally.column;
   const i64 position = tally.length / kWarpSize * lane_index();
-  const Word key = KeyOrder<Word>(column.key)
-                       .of(load_integer<Word>(as<const void>(column.keys), column.key.bytes,
-                                              position * column.step));
+  const Word key = KeyOrder<Word>(column.key).of(key_at<Word>(column, position));
   const bool overflows = ballot(key - tally.lowest<Word>() >= tally.entries);
   if (grid_thread_index() == 0) *job.state = {0, overflows};
   const u32 quads = job.hint_quads + (overflows ? 0 : job.table_quads);

@@ -22,7 +22,7 @@ struct Search {
     open.state = workspace.take<SearchState>(1);
     const size_t state_bytes = workspace.used();
     open.hints =
-        workspace.take<Quad>(search.has_hints ? search.length / RunJob::kBatch / 4 + 1 : 0);
+        workspace.take<Quad>(search.has_hints ? search.length / RunJob::kBatch / 2 + 1 : 0);
     open.hint_quads = quads_since(state_bytes);
     zeroed_bytes = workspace.used();
     open.tally = {plan.column,
