@@ -77,8 +77,7 @@ struct BucketPlan {
   LevelPlan last;
 };
 
-// The entries of each sorted row that are written. Sorts of rows that no block holds take no
-// `first`.
+// The entries of each sorted row that are written. Routes that sweep take no `first`.
 struct Selection {
   i64 first;
   i64 count;    // 0: all.

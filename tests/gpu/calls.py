@@ -132,11 +132,13 @@ CALLS = {
         selecting(fastsort.topk, keys_of(torch.bfloat16, rows=(2,)), 131_073, 20_003, 50),
         "sample_minima",
         "select_in_blocks",
+        small=NO_SLICES,
     ),
     "kth_in_team": proving(
         selecting(fastsort.kthvalue, keys_of(torch.float64), 3_000_003, 20_003, 9_999),
         "sort_sample",
         "select_in_blocks",
+        small=NO_SLICES,
     ),
     "few_groups": proving(grouping(256, 262_147, 9_003), "read_ids", "place_ids"),
     "many_groups": proving(grouping(70_000, 262_147, 9_003), "read_ids", "find_offsets"),

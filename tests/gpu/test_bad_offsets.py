@@ -1,4 +1,4 @@
-"""Bad offsets and ids stop the call. A device-side check spoils its process, so each gets its own."""
+"""Bad offsets and ids stop the call. A failed check spoils its process, so each gets its own."""
 
 import subprocess
 import sys
@@ -43,7 +43,8 @@ def test_a_bad_id_stops_the_call(target, size):
     script = (
         "import torch, fastsort\n"
         f"with fastsort.use_backend('{target.name}'):\n"
-        f"    fastsort.group_by(torch.arange({size} + 1, device='{target.device}'), {size})[0].cpu()"
+        f"    ids = torch.arange({size} + 1, device='{target.device}')\n"
+        f"    fastsort.group_by(ids, {size})[0].cpu()"
     )
     child = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=120

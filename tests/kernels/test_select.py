@@ -24,6 +24,13 @@ SHAPES = {
 }
 
 
+@pytest.fixture
+def sifts():
+    """Keeps few rows of middling length from the slices route."""
+    with override(slice_length=0):
+        yield
+
+
 def shape_for(rig, name):
     rows, length = SHAPES[name][0]
     return rows or rig.target.card.multiprocessors + 1, length
@@ -40,7 +47,7 @@ def check_all(rig, keys):
 
 @pytest.mark.parametrize("dtype", WIDTHS, ids=name_of)
 @pytest.mark.parametrize("name", SHAPES)
-def test_each_kind_of_keys(rig, name, dtype):
+def test_each_kind_of_keys(rig, sifts, name, dtype):
     shape, route = shape_for(rig, name), SHAPES[name][1]
     for kind in KINDS:
         keys = make_keys(kind, shape, dtype)
@@ -49,7 +56,7 @@ def test_each_kind_of_keys(rig, name, dtype):
 
 
 @pytest.mark.parametrize("name", SHAPES)
-def test_rows_that_are_mostly_masked(rig, name):
+def test_rows_that_are_mostly_masked(rig, sifts, name):
     keys = make_keys("normal", shape_for(rig, name), torch.float32)
     check_all(rig, keys.masked_fill(keys < 2.5, -math.inf))
 
@@ -57,17 +64,11 @@ def test_rows_that_are_mostly_masked(rig, name):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
 @pytest.mark.parametrize("length", [9000, 120_001])
 @pytest.mark.parametrize("sampled_are_least", [False, True])
-def test_a_sample_that_misleads(rig, length, dtype, sampled_are_least):
+def test_a_sample_that_misleads(rig, sifts, length, dtype, sampled_are_least):
     for first, count in ((0, 20), (0, length // 800), (length // 2, 1)):
         samples = rig.plan(length, dtype, (first, count)).select.samples
         keys = misleading(length, dtype, samples, sampled_are_least)
         rig.check_kth(keys, first + 1) if first else rig.check_top(keys, count)
-
-
-def test_one_rank_of_a_row_that_slices_would_sort(rig):
-    keys = make_keys("uniform", 5000, torch.float32)
-    assert rig.route(fastsort.sort, keys) == "slices"
-    rig.check_kth(keys, 1807)
 
 
 def test_a_long_row_is_read_about_once():
@@ -95,7 +96,7 @@ def test_a_large_k_sorts_and_drops_the_rest(rig, route, length, tuning, dtype):
             assert rig.route(fastsort.topk, keys, length // 2) == route
             for k in (length // 5, length - 1, length):
                 rig.check_top(keys, k)
-            if length < 1000:
+            if route != "sweep":
                 assert rig.route(fastsort.median, keys, 1) == route
                 rig.check_medians(keys)
 
@@ -109,7 +110,7 @@ def test_buckets_drop_the_rest(rig, rows):
 
 
 @pytest.mark.parametrize("transpose_keys", [0, 1 << 30])
-@pytest.mark.parametrize("length", [300, 2500, 20_000])
+@pytest.mark.parametrize("length", [300, 2500, 6000, 50_000])
 def test_strided_rows(rig, length, transpose_keys):
     keys = make_keys("normal", (length, 3), torch.float32)
     with override(transpose_keys=transpose_keys):
@@ -121,7 +122,12 @@ def test_strided_rows(rig, length, transpose_keys):
 
 @pytest.mark.parametrize(
     "route, shape",
-    [("network", (50, 3)), ("block", (5000, 3)), ("block_select", (20_000, 3))],
+    [
+        ("network", (50, 3)),
+        ("block", (3000, 3)),
+        ("slices", (5000, 3)),
+        ("block_select", (50_000, 3)),
+    ],
 )
 def test_each_row_has_its_own_rank(rig, route, shape):
     keys = make_keys("normal", shape, torch.float32)

@@ -30,4 +30,8 @@ def test_each_set_of_outputs(rig):
 @pytest.mark.parametrize("sampled_are_least", [False, True])
 def test_a_slice_that_a_block_cannot_hold(rig, dtype, sampled_are_least):
     samples = rig.plan(24_000, dtype).select.samples
-    rig.check_sort(misleading(24_000, dtype, samples, sampled_are_least))
+    keys = misleading(24_000, dtype, samples, sampled_are_least)
+    rig.check_sort(keys)
+    assert rig.route(fastsort.kthvalue, keys, 1) == "slices"
+    for k in (1, 12_000, 24_000):
+        rig.check_kth(keys, k)

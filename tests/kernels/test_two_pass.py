@@ -39,7 +39,7 @@ def test_each_set_of_outputs(rig):
 
 
 def test_more_runs_than_threads_in_a_tile(rig):
-    """One key in sixty has a rare low digit, so the first tiles of the second pass are all short runs."""
+    """Few keys have any low digit but the last, so the second pass begins with short runs."""
     rare = make_keys("uniform", 200_000, torch.int16)
     keys = torch.where(rare % 61 == 0, rare, rare | 0xFF) & 0x3FFF
     rig.check_sort(keys.view(torch.float16))

@@ -62,6 +62,7 @@ def tour(rig):
     tour_selection(rig)
 
 
+@override(slice_length=7000)
 def tour_selection(rig):
     for dtype in (torch.float32, torch.int64):
         for shape in ((5, 200), (3, 500), (2, 3000), (5, 8200), (1, 20_000)):
@@ -70,7 +71,9 @@ def tour_selection(rig):
             rig.check_medians(keys)
         samples = rig.plan(20_000, dtype, (0, 100)).select.samples
         rig.check_top(misleading(20_000, dtype, samples, True), 100)
+    for dtype in (torch.float32, torch.float64):
         rig.check_sort(make_keys("few", 5000, dtype))
+        rig.check_medians(make_keys("special", 5000, dtype))
     with override(two_pass_keys=0, block_length=0, slice_length=0):
         rig.check_sort(make_keys("uniform", (2, 9000), torch.float16))
     for size in (200, 1000):

@@ -59,6 +59,8 @@ class SliceBlock {
         job_.load_sample(items, work_.row);
       } else if (sift_piece()) {
         load_entries(items, shared_.stage, counts_.kept);
+      } else if (begin_next_piece()) {
+        continue;
       } else {
         return;
       }
@@ -110,18 +112,33 @@ class SliceBlock {
       sieve_.narrow(capacity() * 3 / 4, length, false);
     }
     if (thread_index() == 0) work_.length = counts_.kept;
-    return counts_.kept && counts_.below < length - job_.rows.dropped;
+    const Range<u32> ranks = wanted_in_piece();
+    return ranks.low < ranks.high;
+  }
+
+  FS_DEVICE u32 first_wanted() const {
+    const Row row = work_.row;
+    return job_.wanted.count() == 1 ? job_.wanted.first(row.sink, u32(row.length), counts_.nans)
+                                    : 0;
+  }
+
+  // Without its upper end.
+  FS_DEVICE Range<u32> wanted_in_piece() const {
+    const u32 first = first_wanted();
+    const u32 end = first + u32(work_.row.length - job_.rows.dropped);
+    return {max(counts_.below, first), min(counts_.below + counts_.kept, end)};
   }
 
   // Warps start at multiples of 32, so that they write whole sectors.
   FS_DEVICE void write_piece() const {
     const Row row = work_.row;
-    const u32 begin = counts_.below;
-    const u32 end = min(begin + work_.length, u32(row.length - job_.rows.dropped));
+    const auto [begin, end] = wanted_in_piece();
+    const u32 first = first_wanted();
+    const u32 below = counts_.below;
     FS_NO_UNROLL
-    for (u32 column = begin - begin % kWarpSize + thread_index(); column < end;
-         column += block_threads()) {
-      if (column >= begin) job_.write(row, column, shared_.sorter.at(column - begin));
+    for (u32 rank = begin - begin % kWarpSize + thread_index(); rank < end;
+         rank += block_threads()) {
+      if (rank >= begin) job_.write(row, rank - first, shared_.sorter.at(rank - below));
     }
   }
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from fastsort.backends.base import Backend, Rehearsal, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
-from fastsort.backends.cuda import distinct, groups, keyed, sorting
+from fastsort.backends.cuda import distinct, groups, keyed, selecting, sorting
 from fastsort.backends.cuda.launcher import Launcher, ListingLauncher
 from fastsort.backends.cuda.plan import table
 from fastsort.backends.cuda.plan.select import most_ranks
@@ -111,17 +111,11 @@ class KernelBackend(ComposedBackend):
         self, keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
     ) -> Sorted:
         wanted = Selection(0, k)
-        return self.run(
-            keys.device, sorting.select_to_new, keys, dim, descending, wanted, index_dtype
-        )
+        return self.run(keys.device, selecting.select, keys, dim, descending, wanted, index_dtype)
 
     def select(self, keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
         length = keys.shape[dim]
-        if (
-            ranks.shape[dim] > most_ranks(length)
-            if isinstance(ranks, Tensor)
-            else not most_ranks(length)
-        ):
+        if (ranks.shape[dim] if isinstance(ranks, Tensor) else 1) > most_ranks(length):
             return super().select(keys, dim, ranks, indexed)
         if isinstance(ranks, Tensor):
             return self._select(keys, dim, Selection(length // 2, 1), indexed, ranks)
@@ -138,9 +132,7 @@ class KernelBackend(ComposedBackend):
         self, keys: Tensor, dim: int, wanted: Selection, indexed: bool, ranks: Tensor | None = None
     ) -> Sorted:
         index_dtype = torch.int64 if indexed else None
-        return self.run(
-            keys.device, sorting.select_to_new, keys, dim, False, wanted, index_dtype, ranks
-        )
+        return self.run(keys.device, selecting.select, keys, dim, False, wanted, index_dtype, ranks)
 
     def group_by(self, ids: Tensor, size: int, index_dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         return self.run(ids.device, groups.group_by, ids, size, index_dtype)

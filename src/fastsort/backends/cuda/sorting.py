@@ -110,7 +110,7 @@ class _RowSort:
 
 
 @lru_cache(_CACHED_PLANS)
-def _prepare_rows(
+def prepare_rows(
     target: Target,
     dtype: torch.dtype,
     descending: bool,
@@ -161,7 +161,7 @@ def sort_to_new(
     """`Backend.sort_to_new`."""
     dtype, target, allocate = keys.dtype, launcher.target, launcher.allocate
     sink = None if keys.is_contiguous() else strides_like(keys)
-    rows = _prepare_rows(
+    rows = prepare_rows(
         target, dtype, descending, keys.shape, dim, keys.stride(), sink, values, index_dtype
     )
     new_values = allocate(rows.shape, rows.sink_strides, dtype) if values else None
@@ -186,43 +186,10 @@ def sort_rows(
         _sort_through_copies(launcher, keys, dim, descending, values, indices)
         return
     outputs = (strides, values is not None, None if indices is None else indices.dtype)
-    rows = _prepare_rows(
+    rows = prepare_rows(
         launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *outputs
     )
     rows.run(launcher, keys, values, indices)
-
-
-def select_to_new(
-    launcher: Launcher,
-    keys: Tensor,
-    dim: int,
-    descending: bool,
-    selection: Selection,
-    index_dtype: torch.dtype | None,
-    ranks: Tensor | None = None,
-) -> Sorted:
-    """Part of each sorted row, as contiguous tensors. With `ranks`, one part for each of them."""
-    columns = selection.count if ranks is None else ranks.shape[dim]
-    shape = (*keys.shape[:dim], columns, *keys.shape[dim + 1 :])
-    values = launcher.output(shape, keys.dtype)
-    indices = launcher.output(shape, index_dtype) if index_dtype else None
-    sink = (values.stride(), True, index_dtype, selection)
-    rows = _prepare_rows(
-        launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink
-    )
-    if rows.sort is None:
-        keys = launcher.contiguous(keys)
-        rows = _prepare_rows(
-            launcher.target, keys.dtype, descending, keys.shape, dim, keys.stride(), *sink
-        )
-    if ranks is None:
-        rows.run(launcher, keys, values, indices)
-        return values, indices
-    ranks = launcher.contiguous(ranks)
-    for column in range(columns):
-        outputs = (None if each is None else each.select(dim, column) for each in (values, indices))
-        rows.run(launcher, keys, *outputs, ranks.select(dim, column).data_ptr())
-    return values, indices
 
 
 def _sort_through_copies(

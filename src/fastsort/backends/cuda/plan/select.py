@@ -9,6 +9,7 @@ from fastsort.backends.cuda.plan.target import WARP, Target, bits_for, divide_up
 
 _MOST_KEYS = (1 << 31) - (1 << 24)  # Of a row: positions, and their roundings, fit 31 bits.
 _LONGEST_LONE_ROW = 1 << 14
+_LONGEST_SLICED_ROW = 48_000  # Up to here, a sample that misleads would cost more than slices do.
 _LEAST_PART_KEYS = 1 << 12
 _THREADS = 512
 _LONG_ROW_THREADS = 768
@@ -32,6 +33,8 @@ def plan_selection(target: Target, plan: SortPlan, fits_block: bool) -> SortPlan
         if is_cheap or fills_warps:
             return plan._replace(route=SortRoute.WARP_SELECT)
     if length > _MOST_KEYS or (fits_block and not is_early and (count > 1 or length < 8192)):
+        return None
+    if length <= _LONGEST_SLICED_ROW and plan_slices(target, plan):
         return None
     # One block sorts the result. Passes spread over the card, and skip keys that are in order.
     share = 128 if _needs_many_passes(plan) and length <= target.tuning.slice_length else 768

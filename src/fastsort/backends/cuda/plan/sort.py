@@ -33,7 +33,7 @@ REASONS = {
     SortRoute.BLOCK: "each row fits one block's shared memory",
     SortRoute.SLICES: "each block reads a whole row, and sorts one slice of its order",
     SortRoute.SWEEP: "long rows take a onesweep pass for each digit that varies",
-    SortRoute.TWO_PASS: "16-bit keys are sorted in their tiles by one digit, and moved by the other",
+    SortRoute.TWO_PASS: "16-bit floats are sorted in tiles by one digit, and moved by the other",
     SortRoute.BUCKETS: (
         "many keys are partitioned into sampled buckets and finished on chip, "
         "unless the device finds them in order, or plain passes cheaper"
@@ -104,8 +104,7 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
         return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
 
-    # Slices write a row's first entries, and cannot pick out a later one.
-    slices = None if problem.low_bit or problem.written_length == 1 else plan_slices(target, plan)
+    slices = None if problem.low_bit else plan_slices(target, plan)
     strides_serve = on_chip or slices
     transposes = is_large or not strides_serve
     if transposes and source.group_bits:

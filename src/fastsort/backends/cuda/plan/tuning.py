@@ -83,14 +83,18 @@ KNOBS = {
             "int32",
         ),
     ),
-    "sweep_threads": Knob((256, 384, 512), ("bfloat16", ("sort", "float32", (1 << 21,)))),
+    "sweep_threads": Knob(
+        (256, 384, 512), (("sort", "int16", (1 << 24,)), ("sort", "float32", (1 << 21,)))
+    ),
+    "two_pass_keys": Knob(
+        (1 << 19, 1 << 22, _NEVER), (("sort", "bfloat16", (1 << 20,)), "bfloat16")
+    ),
+    "slice_length": Knob((0, 70_000, 140_000), (("sort", "float32", (20_000,)), "medium-1e5")),
     "piece_threads": Knob((256, 384, 512, 1024), ("ragged",)),
     "network_length": Knob(
         (64, 128, 256), (("sort", "float32", (1 << 16, 128)), ("sort", "float32", (1 << 15, 256)))
     ),
-    "block_length": Knob(
-        (8192, 16384), (("sort", "float32", (12000,)), ("sort", "float32", (1024, 12000)))
-    ),
+    "block_length": Knob((8192, 16384), (("sort", "float32", (1024, 12000)),)),
     "grouped_inverse_keys": Knob((1 << 24, _NEVER), ("ids",)),
     "thinning_percent": Knob((30, 100), ("ids",)),
 }
