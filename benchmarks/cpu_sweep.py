@@ -181,7 +181,8 @@ def measure(case: Case, seconds: float) -> Result:
     theirs = partial(getattr(torch, case.function), **case.options, **stable)
     if case.function == "unique_consecutive":
         theirs = partial(trimmed, theirs)
-    found, expected = ours(case.inputs[0]), theirs(case.inputs[0])
+    # Not on the first input, or whichever is timed first would find its branches learnt.
+    found, expected = ours(case.inputs[-1]), theirs(case.inputs[-1])
     if "k" in case.options:  # torch may give any of the indices that tie.
         found, expected = found[0], expected[0]
     torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
