@@ -106,11 +106,15 @@ def test_rounds_bounds_words_and_evident_orders_agree(dtype, shape):
             assert_same(fastsort.median(keys, 1), reference_median(keys, 1))
 
 
-def test_the_median_of_ordered_short_rows_is_left_to_torch(usual_cpu):
-    keys = ordered_rows((2000, 9), torch.float32)
+def test_the_median_of_ordered_wide_keys_is_left_to_torch(usual_cpu):
+    keys = ordered_rows((200, 90), torch.float64)
     for ordered in (keys, keys.flip(1)):
         assert fastsort.explain(fastsort.median, ordered, 1).route.name == "torch.median"
-    assert "partition" in fastsort.explain(fastsort.median, keys.roll(4, 1), 1).route.name
+    for other in (keys.float(), keys // 2, make_keys("normal", keys.shape, torch.float64)):
+        assert "partition" in fastsort.explain(fastsort.median, other, 1).route.name
+    keys[::3, 50:] = torch.nan
+    assert_same(fastsort.median(keys, 1), reference_median(keys, 1))
+    assert_same(fastsort.nanmedian(keys, 1), reference_median(keys, 1, True))
 
 
 @pytest.mark.parametrize("name", ["quantile", "nanquantile"])

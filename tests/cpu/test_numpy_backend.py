@@ -237,11 +237,11 @@ def test_few_rows_and_their_copies(dtype, shape):
 
 
 def test_distinct_rows_are_read_only_as_far_as_tells_them_apart(monkeypatch):
-    rows = make_keys("uniform", (60, 1000), torch.float32)
+    rows = make_keys("uniform", (70, 1000), torch.float32)
     texts = calls_of(monkeypatch, slices, "_as_texts")
     monkeypatch.delattr(slices, "_compare")
     check_unique(rows, dim=0)
-    assert {leading.shape for leading, _ in texts} == {(60, plan.LEADING_COLUMNS)}
+    assert {leading.shape for leading, _ in texts} == {(70, plan.LEADING_COLUMNS)}
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)

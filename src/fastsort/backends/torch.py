@@ -183,10 +183,8 @@ class TorchBackend(ComposedBackend):
         worth_trying = keys.numel() >= plan.FEWEST_SELECTED_KEYS and 4 * k <= keys.shape[dim]
         if keys.is_cpu and worth_trying and select.torch_compares(keys):
             self.note("torch.topk", "its result is the stable one, unless some of its keys tie")
-            values, indices = keys.topk(k + 1, dim, descending)
-            best, next_best = values.narrow(dim, 0, k), values.narrow(dim, 1, k)
-            if (best > next_best if descending else best < next_best).all():
-                return select.first(values, dim, k), select.first(indices, dim, k).to(index_dtype)
+            if found := select.top_from_torch(keys, dim, k, descending, index_dtype):
+                return found
         if not plan.torch_sorts_sooner(keys, dim) and (width := plan.chunk_width(keys, dim, k)):
             return select.top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
         return super().top(keys, dim, k, descending, index_dtype)

@@ -120,17 +120,18 @@ def _of_rows(rows: Tensor, q: float | Tensor, interpolation: str, skip_nans: boo
         ranks = _ROUNDINGS[interpolation](places).long()
     else:
         below = places.long()
-        ranks = torch.cat((below, places.ceil().long()), dim)
+        ranks = torch.cat((below, places.ceil().long()), -1)
+    ranks = ranks.expand(*rows.shape[:-1], -1)
     found: Tensor = SELECT_VALUES.run((rows, ranks), (rows, dim, ranks))
     if interpolation in _ROUNDINGS:
         return found
     weights = places - below if interpolation == "linear" else torch.full_like(places, 0.5)
-    low, high = torch.unflatten(found.to(dtype), dim, (2, places.shape[dim])).unbind(dim)
+    low, high = torch.unflatten(found.to(dtype), dim, (2, places.shape[-1])).unbind(dim)
     return torch.lerp(low, high, weights.to(dtype)).to(rows.dtype)
 
 
 def _places(rows: Tensor, q: float | Tensor, skip_nans: bool) -> Tensor:
-    """Where each quantile lies in its sorted row, rounded as torch rounds it."""
+    """Where each quantile lies in its sorted row, or in all, rounded as torch rounds it."""
     end = rows.shape[-1] - 1
     nans = not is_plain((rows,)) or may_hold_nans(rows)
     last = (end - rows.isnan().sum(-1, keepdim=True)).clamp(min=0) if skip_nans and nans else end
@@ -146,7 +147,7 @@ def _places(rows: Tensor, q: float | Tensor, skip_nans: bool) -> Tensor:
         short = rows.new_full((), end, dtype=torch.int64) < _LONGEST_FLOAT32_ROW
         places = torch.where(short, places.double(), scaled(torch.float64))
     if not nans:
-        return places.expand(*rows.shape[:-1], places.numel())
+        return places.view(-1)
     return places if skip_nans else torch.where(rows.amax(-1, True).isnan(), end, places)
 
 

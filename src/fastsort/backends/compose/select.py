@@ -59,6 +59,17 @@ def top_by_chunks(
     return values, positions.gather(dim, places).to(index_dtype)
 
 
+def top_from_torch(
+    keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+) -> Sorted | None:
+    """`torch.topk` is stable unless one of its keys ties, maybe with the next. None if so."""
+    values, indices = keys.topk(k + 1, dim, descending)
+    best, next_best = values.narrow(dim, 0, k), values.narrow(dim, 1, k)
+    if not (best > next_best if descending else best < next_best).all():
+        return None
+    return first(values, dim, k), first(indices, dim, k).to(index_dtype)
+
+
 def select_from_torch(keys: Tensor, dim: int, rank: int) -> Sorted:
     """`torch.kthvalue` finds the right key, but any of its copies. A count finds the stable one."""
     order = order_of(keys).movedim(dim, -1).contiguous()

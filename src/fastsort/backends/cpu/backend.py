@@ -8,7 +8,12 @@ from torch import Tensor
 
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
-from fastsort.backends.compose.select import may_hold_nans, top_by_chunks, torch_compares
+from fastsort.backends.compose.select import (
+    may_hold_nans,
+    top_by_chunks,
+    top_from_torch,
+    torch_compares,
+)
 from fastsort.backends.cpu import counting, plan, rows, runs, select, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor, take_rows
 from fastsort.backends.cpu.codes import Coder
@@ -102,6 +107,14 @@ class NumpyBackend(ComposedBackend):
             width := plan.takes_chunks(keys, dim, k)
         ):
             return top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
+        if (
+            2 < k < keys.shape[dim]
+            and plan.torch_selects_sooner(keys, dim, k)
+            and torch_compares(keys)
+        ):
+            self.note("torch.topk", "it is quick on such keys, and stable unless some of them tie")
+            if found := top_from_torch(keys, dim, k, descending, index_dtype):
+                return found
         self.note("numpy.argmin or numpy.partition", "only the best keys are put in order")
         return select.top(keys, dim, k, descending, index_dtype)
 
@@ -112,10 +125,10 @@ class NumpyBackend(ComposedBackend):
         return select.select(keys, dim, ranks, indexed)
 
     def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
-        if may_hold_nans(keys):
-            quicker = not skip_nans and bool(keys.amax(dim).isnan().all())
+        if torch_compares(keys) and plan.torch_selects_sooner(keys, dim, None):
+            quicker = not (skip_nans and may_hold_nans(keys))
         else:
-            quicker = torch_compares(keys) and plan.has_ordered_short_rows(keys, dim, None)
+            quicker = not skip_nans and may_hold_nans(keys) and bool(keys.amax(dim).isnan().all())
         if not quicker:
             return super().median(keys, dim, skip_nans, indexed)
         self.note("torch.median", "it stops at a row's first NaN, and is quick on ordered rows")

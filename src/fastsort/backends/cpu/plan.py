@@ -1,5 +1,6 @@
 """When the numpy backend beats torch, and how it divides its work. Timed on an AVX2 core."""
 
+import operator
 from functools import cache
 
 import numpy as np
@@ -34,6 +35,8 @@ SHORTEST_RADIX_ROW = 1 << 10
 """From this length, rows of bytes are sorted sooner by NumPy's radix sort than widened."""
 LEADING_COLUMNS = 16
 """Rows are first compared on this many columns, then on this many times more."""
+LEADING_BYTES = 1 << 12
+"""Few rows start with as many columns as make this many bytes, which cost less than a round."""
 KEYS_PER_THREAD = 1 << 18
 """Sorting fewer would not repay a thread. It shares a core for its first milliseconds, as torch's
 own threads spin for that long after each of its operators."""
@@ -49,7 +52,7 @@ _FEWEST_COMPARISONS = 1 << 15
 _FEWEST_CHUNKED_KEYS = 3 << 16
 """Fewer do not repay the fixed costs of `top_by_chunks`."""
 _SAMPLE = 256
-_LONGEST_SHORT_ROW = 128
+_SHORT_ROW, _MIDDLING_ROW = 64, 4096
 _INTERLEAVED_ROWS = 16
 """So few columns share cache lines, and torch's threads then slow each other up to tenfold."""
 _MOST_BINS = 1 << 20
@@ -96,52 +99,79 @@ def merges_sooner(keys: int, length: int) -> bool:
     return keys * length.bit_length() <= 1 << 14
 
 
-def selection_piece(itemsize: int) -> int:
-    """`PIECE_KEYS` for selection, which makes many small calls. Narrow keys get 32-bit words."""
-    return 1 << 16 if itemsize < 4 else 1 << 17
+def counts_ranks(rows: int, length: int, itemsize: int, wanted: int) -> bool:
+    """Whether to compare every pair of a row's keys, in all rows at once."""
+    return length * itemsize <= 48 and length + wanted <= 28 and rows >= 100 * length
+
+
+def merges_sooner_than_words(strays: float, length: int, itemsize: int, partly: bool) -> bool:
+    """Whether NumPy's stable sort, which merges runs, wins if that share of neighbours stray."""
+    if itemsize < 4 or length > (_MIDDLING_ROW if itemsize == 8 and not partly else _SHORT_ROW):
+        return False
+    # It inserts up to 64 keys one by one, which is slow if a tie breaks a backward run.
+    return strays < 1 / 16 or (strays > 15 / 16 and (length <= 32 or itemsize == 8))
 
 
 def takes_rounds(length: int, itemsize: int, k: int) -> bool:
     """Whether to take each row's best key `k` times. The wider the keys, the slower the others."""
-    return k == 1 or k <= min(max(2, itemsize), length // (3 if itemsize == 8 else 12))
+    if itemsize < 4:
+        return k == 1 or k <= min(8, length // 48)
+    return k == 1 or k <= min(itemsize, length // (3 if itemsize == 8 else 12))
 
 
 def bounds_top(keys: int, length: int, itemsize: int, k: int) -> bool:
     """Whether finding a bound on each row's top `k` keys beats ordering words of all of them."""
     if itemsize == 8:  # These leave no room in a word for a position.
-        return 4 * k <= length and not merges_sooner(2 * keys, length)
-    return keys > MOST_PACKED_KEYS and max(16 * k, 256 // itemsize) <= length
+        return 4 * k <= length
+    return keys > MOST_PACKED_KEYS and max(16 * k, 64 if itemsize == 4 else 1 << 15) <= length
 
 
 def sorts_for_ranks(keys: int, length: int, itemsize: int) -> bool:
     """Whether sorting words gives the index at a rank sooner than counting ties does."""
-    return itemsize < 8 and (keys <= MOST_SORTED_KEYS or length <= 16)
+    return itemsize < 8 and (keys <= MOST_SORTED_KEYS or length <= 64)
 
 
 def takes_chunks(keys: Tensor, dim: int, k: int) -> int | None:
     """The width for `top_by_chunks`, where it pays. torch reduces few columns unvectorised."""
     if not k or keys.numel() < _FEWEST_CHUNKED_KEYS or 1 < keys.stride(dim) < 32:
         return None
+    if keys.itemsize < 4 and (keys.stride(dim) > 1 or keys.shape[dim] < 4096):
+        return None
     return shared.chunk_width(keys, dim, k)
 
 
-def _sample(keys: Tensor, dim: int) -> Array:
+def _sample(keys: Tensor, dim: int, count: int = _SAMPLE) -> Array:
     """The first keys of the first rows."""
-    return as_array(keys).swapaxes(dim, -1).flat[:_SAMPLE]
+    return as_array(keys).swapaxes(dim, -1).flat[:count]
 
 
-def has_ordered_short_rows(keys: Tensor, dim: int, descending: bool | None) -> bool:
-    """Whether they seem nearly in that order, or for None in either. torch is then quick."""
+def _has_ordered_rows(keys: Tensor, dim: int, descending: bool) -> bool:
+    """Whether the first keys are nearly in that order."""
+    codes, length = Coder(keys.dtype, descending).encode(_sample(keys, dim)), keys.shape[dim]
+    strays = codes[1:] < codes[:-1]
+    strays[length - 1 :: length] = False
+    return bool(np.count_nonzero(strays) < _SAMPLE // 16)
+
+
+def torch_selects_sooner(keys: Tensor, dim: int, k: int | None) -> bool:
+    """Whether torch's one pass over 64-bit keys, for their top `k` or else their median, wins.
+
+    It does if it seldom mispredicts a branch, and the keys seem to have no ties to settle.
+    """
     length = keys.shape[dim]
-    if length > _LONGEST_SHORT_ROW or keys.numel() < _SAMPLE or not is_plain((keys,)):
+    if keys.itemsize < 8 or length <= _SHORT_ROW or not is_plain((keys,)):
         return False
-    codes = Coder(keys.dtype).encode(_sample(keys, dim))
-    for backwards in (False, True) if descending is None else (descending,):
-        strays = codes[1:] > codes[:-1] if backwards else codes[1:] < codes[:-1]
-        strays[length - 1 :: length] = False
-        if np.count_nonzero(strays) < _SAMPLE // 16:
-            return True
-    return False
+    sample = _sample(keys, dim, 32).tolist()
+    if len(set(sample)) < 32:
+        return False
+    ordered = not 4 < sum(map(operator.gt, sample, sample[1:])) < 27
+    if k is None:
+        return ordered
+    return (
+        keys.numel() <= MOST_PACKED_KEYS
+        or 128 * k <= length
+        or (ordered and length <= _MIDDLING_ROW)
+    )
 
 
 def counting_bins(keys: int) -> int:
@@ -175,7 +205,8 @@ class CpuThresholds(Thresholds):
         if not _sorts_faster(keys.dtype, count, length, keys.stride(dim), descending, indexed):
             return False
         # torch sorts such rows by insertion, and NumPy's cost for each row is at its highest.
-        return not (indexed and 6 <= length < 16 and has_ordered_short_rows(keys, dim, descending))
+        short = indexed and 6 <= length < 16 and is_plain((keys,))
+        return not (short and _has_ordered_rows(keys, dim, descending))
 
     def sort_segments(self, keys: Tensor) -> bool:
         return keys.numel() >= _FEWEST_KEYS and has_vector_sort()

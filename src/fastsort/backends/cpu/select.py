@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,84 +15,97 @@ from fastsort.backends.cpu.arrays import Array, as_array, as_keys, dense, new_te
 from fastsort.backends.cpu.codes import Coder
 from fastsort.backends.cpu.rows import encode
 from fastsort.backends.cpu.threads import pieces, share
-from fastsort.backends.cpu.words import FALLS, has_frequent_value, never, sort_rows, stable_order
+from fastsort.backends.cpu.words import has_frequent_value, sort_rows, stable_order
 from fastsort.keys import flushes_denormals
+
+_PRECEDES = {False: np.less, True: np.greater}
+"""By whether the order is descending."""
+Find = Callable[[Array, Array, Array, int], Array | None]
+"""From rows, their ranks, their output and threads, to the place of each rank in its row.
+None means that it wrote the output itself."""
 
 
 def top(keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype) -> Sorted:
-    coder = Coder(keys.dtype, descending)
+    coder = Coder(keys.dtype)
 
-    def find(bits: Array, block: slice, values: Array, threads: int) -> Array:
+    def find(bits: Array, ranks: Array, values: Array, threads: int) -> Array:
         rounds = plan.takes_rounds(bits.shape[1], bits.itemsize, k)
-        compared = rounds or plan.bounds_top(bits.size, bits.shape[1], bits.itemsize, k)
-        codes = _ordinals(bits, coder, threads) if compared else _codes(bits, coder, threads)
-        if k > 1 and (order := _evident_order(codes)) is not None:
-            positions = _starts(codes) + order[:k]
-        elif compared:
-            positions = _first_in_rounds(codes, k) if rounds else _first_by_bound(codes, k)
-        else:
-            positions = _first(codes, k, threads)
-        take_rows(bits.reshape(-1), positions, values)
-        return positions
+        partly = rounds or plan.bounds_top(bits.size, bits.shape[1], bits.itemsize, k)
+        codes = (_ordinals if partly else _codes)(bits, coder, threads)
+        if k > 1 and (places := _if_ordered(codes, ranks, descending, partly)) is not None:
+            return places
+        if partly:
+            places = (_first_in_rounds if rounds else _first_by_bound)(codes, k, descending)
+            if places is not None:
+                return places
+        return _first(_as_integers(codes), k, descending, threads)
 
-    return _by_blocks(keys, dim, k, index_dtype, find)
+    return _by_blocks(keys, dim, np.arange(k)[None], descending, index_dtype, find)
 
 
 def select(keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted:
     coder = Coder(keys.dtype)
-    table = np.array([[ranks]]) if isinstance(ranks, int) else _as_rows(as_array(ranks), dim)
 
-    def find(bits: Array, block: slice, values: Array, threads: int) -> Array | None:
-        wanted = table[block] if len(table) > 1 else table
+    def find(bits: Array, ranks: Array, values: Array, threads: int) -> Array | None:
         sorts = indexed and plan.sorts_for_ranks(bits.size, bits.shape[1], bits.itemsize)
-        codes = _codes(bits, coder, threads) if sorts else _ordinals(bits, coder, threads)
-        if (order := _evident_order(codes)) is not None:
-            positions = _starts(codes) + order.take(wanted)
-        elif sorts:
-            positions = _first(codes, bits.shape[1], threads).take(_starts(codes) + wanted)
+        codes = (_codes if sorts else _ordinals)(bits, coder, threads)
+        if (places := _if_ordered(codes, ranks, False, True)) is not None:
+            return places
+        if sorts:
+            return _take(_first(codes, bits.shape[1], False, threads), ranks)
+        bounds = _at_ranks(codes, ranks, threads)
+        # Equal zeros, and equal NaNs, may differ in their bits.
+        if indexed or (coder.nan and ((bounds == 0) | (bounds == coder.nan)).any()):
+            columns = pieces(ranks.shape[1], 1)
+            return np.concatenate([_locate(codes, bounds[:, c], ranks[:, c]) for c in columns], 1)
+        if bounds.dtype.kind == "f":
+            values[...] = bounds.view(values.dtype)
         else:
-            bounds = _at_ranks(codes, wanted, threads)
-            # Equal zeros, and equal NaNs, may differ in their bits.
-            if not indexed and not (coder.nan and ((bounds == 0) | (bounds == coder.nan)).any()):
-                if bounds.dtype.kind == "f":
-                    values[...] = bounds.view(values.dtype)
-                else:
-                    coder.decode(bounds, values)
-                return None
-            positions = np.empty(bounds.shape, np.int64)
-            for column in range(bounds.shape[1]):
-                part = np.s_[:, column : column + 1]
-                positions[part] = _locate(codes, bounds[part], wanted[part])
-        take_rows(bits.reshape(-1), positions, values)
-        return positions
+            coder.decode(bounds, values)
+        return None
 
-    return _by_blocks(keys, dim, table.shape[1], torch.int64 if indexed else None, find)
+    table = np.array([[ranks]]) if isinstance(ranks, int) else _as_rows(as_array(ranks), dim)
+    table = table if table.strides[0] else table[:1]
+    return _by_blocks(keys, dim, table, False, torch.int64 if indexed else None, find)
 
 
 def _as_rows(array: Array, dim: int) -> Array:
+    if array.ndim < 3:  # Each call saved is a fiftieth of a small selection.
+        return array[None] if array.ndim == 1 else array if dim else array.T
     return array.swapaxes(dim, -1).reshape(-1, array.shape[dim])
 
 
 def _by_blocks(
     keys: Tensor,
     dim: int,
-    count: int,
+    ranks: Array,
+    descending: bool,
     index_dtype: torch.dtype | None,
-    find: Callable[[Array, slice, Array, int], Array | None],
+    find: Find,
 ) -> Sorted:
-    """`find` writes `count` keys of each row in a block of rows, and gives their flat positions."""
+    """The keys at each row's `ranks`, or at one row of them."""
     bits = as_keys(keys)
-    rows, shape = _as_rows(bits, dim), (*bits.shape[:dim], count, *bits.shape[dim + 1 :])
-    blocks = pieces(len(rows), max(1, plan.selection_piece(rows.itemsize) // rows.shape[1]))
+    rows, shape = _as_rows(bits, dim), (*bits.shape[:dim], ranks.shape[1], *bits.shape[dim + 1 :])
+    count, length = rows.shape
+    blocks = pieces(count, max(1, plan.RUN_PIECE_KEYS // length))
     threads = plan.threads_for(rows.size)
     outputs = [new_tensor(shape, dtype) for dtype in (keys.dtype, index_dtype) if dtype]
     tables = [_as_rows(array, dim) for _, array in outputs]
 
     def fill(block: slice) -> None:
+        wanted, values = ranks[block] if len(ranks) > 1 else ranks, tables[0][block]
+        if plan.counts_ranks(count, length, rows.itemsize, ranks.shape[1]):
+            columns = dense(rows[block].T)
+            places = _count_ranks(_ordinals(columns, Coder(keys.dtype), 1), wanted.T, descending)
+            found = columns.take(places * len(values) + np.arange(len(values)))
+            for table, result in zip(tables, (found, places), strict=False):
+                np.positive(result, out=table[block].T, order="C")  # Assigning goes row by row.
+            return
         part = dense(rows[block])
-        positions = find(part, block, tables[0][block], max(1, threads // len(blocks)))
-        if index_dtype and positions is not None:
-            np.subtract(positions, _starts(part), out=tables[1][block])
+        if (chosen := find(part, wanted, values, max(1, threads // len(blocks)))) is not None:
+            take_rows(part.reshape(-1), chosen + _starts(part), values)
+            if index_dtype:
+                tables[1][block] = chosen
 
     share(fill, blocks, threads)
     if bits.ndim > 2 and dim < bits.ndim - 1:  # The tables may be copies.
@@ -106,7 +120,7 @@ def _ordinals(bits: Array, coder: Coder, threads: int) -> Array:
     if bits.itemsize >= 4 and coder.dtype.is_floating_point and not flushes_denormals():
         numbers = bits.view(f"f{bits.itemsize}")
         if not math.isnan(np.maximum.reduce(numbers, None)):
-            return -numbers if coder.descending else numbers
+            return numbers
     return _codes(bits, coder, threads)
 
 
@@ -116,43 +130,86 @@ def _codes(bits: Array, coder: Coder, threads: int) -> Array:
     return encode(bits.reshape(-1), coder, threads).reshape(bits.shape)
 
 
-def _starts(rows: Array) -> Array:
-    """The flat position of each row, as a column."""
-    return np.arange(0, rows.size, rows.shape[1])[:, None]
-
-
-def _evident_order(codes: Array) -> Array | None:
-    """The stable order of every row, if they all never fall, or all only fall."""
-    flat, length = codes.reshape(-1), codes.shape[1]
-    falls = length > 1 and flat[1] < flat[0]
-    if not never(np.greater_equal if falls else FALLS, flat, length):
-        return None
-    return np.arange(length)[:: -1 if falls else 1]
-
-
-def _first(codes: Array, k: int, threads: int) -> Array:
-    """The flat positions of the first `k` of each row's stable sort."""
-    length, position_bits = codes.shape[1], (codes.size - 1).bit_length()
-    word_bits = 8 * codes.itemsize + position_bits
-    if word_bits > 64:
-        if plan.merges_sooner(codes.size, length):
-            return codes.argsort(kind="stable")[:, :k] + _starts(codes)
-        order = stable_order(codes.reshape(-1), length, np.empty(codes.size, np.int64), threads)
-        return order.reshape(codes.shape)[:, :k]
-    words: Array = np.left_shift(codes, position_bits, dtype="i4" if word_bits <= 32 else "i8")
-    words += np.arange(codes.size, dtype=words.dtype).reshape(codes.shape)
-    if length >= plan.SHORTEST_PARTITIONED_ROW and 2 * k <= length:
-        words.partition(k - 1)
-        words = words[:, :k]
-    sort_rows(words, threads)
-    words &= (1 << position_bits) - 1
-    return words[:, :k]
-
-
 def _as_integers(codes: Array) -> Array:
     if codes.dtype.kind != "f":
         return codes
     return _codes(codes.view(f"i{codes.itemsize}"), Coder(getattr(torch, codes.dtype.name)), 1)
+
+
+def _ascending(codes: Array, descending: bool) -> Array:
+    return codes if not descending else -codes if codes.dtype.kind == "f" else ~codes
+
+
+def _starts(rows: Array) -> Array:
+    """The flat position of each row, as a column."""
+    return _steps(rows.size, rows.shape[1])
+
+
+@lru_cache(8)
+def _steps(stop: int, step: int) -> Array:
+    return np.arange(0, stop, step)[:, None]
+
+
+def _take(rows: Array, places: Array) -> Array:
+    """Either may have one row that stands for all."""
+    return rows.take(places[0], 1) if len(places) == 1 else rows.take(_starts(rows) + places)
+
+
+def _count_ranks(columns: Array, wanted: Array, descending: bool) -> Array:
+    """Where each short column has its `wanted` ranks, by comparing every pair of its keys."""
+    steps = np.arange(len(columns), dtype=np.uint8)[:, None]
+    codes, ranks = columns.reshape(-1), steps.repeat(columns.shape[1])
+    for gap in range(columns.shape[1], len(codes), columns.shape[1]):
+        swapped = _PRECEDES[descending](codes[gap:], codes[:-gap]).view(np.uint8)
+        earlier, later = ranks[:-gap], ranks[gap:]
+        earlier += swapped
+        later -= swapped
+    hits = (ranks.reshape(columns.shape) == wanted.astype(np.uint8, "C")[:, None]).view(np.uint8)
+    hits *= steps
+    places: Array = np.maximum.reduce(hits, 1).astype(np.int64)
+    return places
+
+
+def _if_ordered(codes: Array, ranks: Array, descending: bool, partly: bool) -> Array | None:
+    """The places of `ranks` in rows that are in order or nearly so, either way round.
+
+    `partly` says that the alternative would not sort whole rows.
+    """
+    flat, length = codes.reshape(-1), codes.shape[1]
+    if partly and len(flat) <= plan.MOST_SORTED_KEYS:
+        return None
+    # The first few keys of most inputs settle it.
+    for head in (flat[:512], flat):
+        strays = _PRECEDES[descending](head[1:], head[:-1])
+        strays[length - 1 :: length] = False
+        count, pairs = int(np.count_nonzero(strays)), len(strays) - len(strays) // length
+        merges = plan.merges_sooner_than_words(count / (pairs or 1), length, codes.itemsize, partly)
+        if 0 < count < pairs and not merges:
+            return None
+    if 0 < count < pairs:
+        return _take(_ascending(codes, descending).argsort(kind="stable"), ranks)
+    return length - 1 - ranks if count else ranks
+
+
+def _first(codes: Array, k: int, descending: bool, threads: int) -> Array:
+    """The places of the first `k` of each row's stable sort."""
+    length = codes.shape[1]
+    place_bits = (length - 1).bit_length()
+    word_bits = 8 * codes.itemsize + place_bits
+    if word_bits > 64:
+        codes = _ascending(codes, descending)
+        if plan.merges_sooner(codes.size, length):
+            return codes.argsort(kind="stable")[:, :k]
+        order = stable_order(codes.reshape(-1), length, np.empty(codes.size, np.int64), threads)
+        return order.reshape(codes.shape)[:, :k] - _starts(codes)
+    words: Array = np.left_shift(codes, place_bits, dtype="i4" if word_bits <= 32 else "i8")
+    inverter = -descending << place_bits
+    words ^= np.arange(inverter, inverter + length, dtype=words.dtype)
+    if length >= plan.SHORTEST_PARTITIONED_ROW and 2 * k <= length:
+        words.partition(k - 1)
+        words = words[:, :k]
+    sort_rows(words, threads)
+    return words[:, :k] & (1 << place_bits) - 1
 
 
 def _at_ranks(codes: Array, ranks: Array, threads: int = 1) -> Array:
@@ -161,71 +218,70 @@ def _at_ranks(codes: Array, ranks: Array, threads: int = 1) -> Array:
     rows = codes.astype(f"i{plan.sorted_width(codes.itemsize)}") if narrow else codes.copy()
     long = rows.shape[1] >= plan.SHORTEST_PARTITIONED_ROW and rows.size > plan.MOST_SORTED_KEYS
     cuts = sorted(set(ranks.ravel().tolist())) if long else []
-    if not 0 < len(cuts) <= plan.MOST_PARTITIONS or has_frequent_value(rows.reshape(-1)):
+    if not 0 < len(cuts) <= plan.MOST_PARTITIONS or has_frequent_value(rows[len(rows) // 2]):
         sort_rows(rows, threads)
     else:
         # Given several ranks at once, NumPy's partition is not vectorised.
         for done, cut in zip([-1, *cuts], cuts, strict=False):
             rows[:, done + 1 :].partition(cut - done - 1)
-    found = rows.take(ranks[0], 1) if len(ranks) == 1 else rows.take(_starts(rows) + ranks)
-    return found.astype(codes.dtype, copy=False)
+    return _take(rows, ranks).astype(codes.dtype, copy=False)
+
+
+def _counts(flags: Array) -> Any:
+    """How many of each row are set, as a column. `sum` takes several times as long."""
+    if len(flags) == 1:
+        return np.intp(np.count_nonzero(flags))
+    return np.einsum("ij->i", flags.view(np.uint8), dtype=np.int32)[:, None]
 
 
 def _locate(codes: Array, bounds: Array, ranks: Array) -> Any:
-    """The position of the copy of each row's bound that a stable sort puts at its rank."""
-    copies = (codes == bounds).ravel().nonzero()[0]
+    """The place of the copy of each row's bound that a stable sort puts at its rank."""
+    copies, starts = (codes == bounds).ravel().nonzero()[0], _starts(codes)
     if len(copies) == len(codes):
-        return copies[:, None]
-    lower = codes < bounds
-    if len(codes) == 1:
-        return copies.take(ranks - np.count_nonzero(lower))
-    below = np.einsum("ij->i", lower.view(np.uint8), dtype=np.int32)[:, None]
-    earlier = np.bincount(copies // codes.shape[1])
-    return copies.take((earlier.cumsum() - earlier)[:, None] + ranks - below)
+        return copies[:, None] - starts
+    return copies.take(copies.searchsorted(starts) + ranks - _counts(codes < bounds)) - starts
 
 
-def _first_in_rounds(codes: Array, k: int) -> Array:
-    """`_first` by `argmin`, which gives the first of equal codes."""
-    left = codes.copy() if k > 1 else codes
-    spent = np.inf if codes.dtype.kind == "f" else (1 << 8 * codes.itemsize - 1) - 1
-    flat, starts = left.reshape(-1), _starts(codes)[:, 0]
-    positions = np.empty((len(codes), k), np.int64)
-    found = np.add(left.argmin(1), starts, out=positions[:, 0])
-    for number in range(1, k):
-        flat[found] = spent
-        found = np.add(left.argmin(1), starts, out=positions[:, number])
-    # A code as high as the mark of a spent one may have been taken twice.
-    doubtful = k > 1 and np.count_nonzero(flat.take(found) == spent)
-    return _first(_as_integers(codes), k, 1) if doubtful else positions
+def _first_in_rounds(codes: Array, k: int, descending: bool) -> Array | None:
+    """`_first` by `argmin` or `argmax`, which give the first of equal codes. None if in doubt."""
+    # NumPy reads the last few hundred bytes of a row one key at a time.
+    widened = codes.itemsize < 4 and codes.shape[1] < 2048
+    left = codes.astype(np.int32 if widened else codes.dtype, copy=k > 1)
+    best, places = left.argmax if descending else left.argmin, np.empty((k, len(left)), np.intp)
+    spent = np.inf if left.dtype.kind == "f" else (1 << 8 * left.itemsize - 1) - 1
+    flat, starts, spent = left.reshape(-1), _starts(left)[:, 0], -spent - 1 if descending else spent
+    for found in places[:-1]:
+        flat[best(1, found) + starts] = spent
+    best(1, places[-1])
+    # A code as bad as the mark of a spent one may have been taken twice.
+    return None if k > 1 and np.count_nonzero(flat.take(places[-1] + starts) == spent) else places.T
 
 
-def _first_by_bound(codes: Array, k: int) -> Array:
-    """`_first`, by sorting only the keys within a bound."""
-    count, length = codes.shape
-    # Any k codes bound the k lowest. The minima of many strided groups do so closely.
+def _first_by_bound(codes: Array, k: int, descending: bool) -> Array | None:
+    """`_first`, by sorting only the keys within a bound. None if too many are."""
+    (count, length), bests, best = codes.shape, codes, np.maximum if descending else np.minimum
+    # Any k codes bound the first k. The best of each of many strided groups do so closely.
     groups = max(plan.GROUPS_PER_KEY * k, math.isqrt(length) * 4)
-    minima = codes
     if length >= 4 * groups:
         whole = length - length % groups
-        minima = np.minimum.reduce(codes[:, :whole].reshape(count, -1, groups), 1)
-        rest = minima[:, : length - whole]
-        np.minimum(rest, codes[:, whole:], out=rest)
-    bounds = _at_ranks(minima, np.array([[k - 1]]))
-    chosen = codes <= bounds
-    if (many := np.count_nonzero(chosen)) > 4 * k * count:
+        bests = best.reduce(codes[:, :whole].reshape(count, -1, groups), 1)
+        rest = bests[:, : length - whole]
+        best(rest, codes[:, whole:], out=rest)
+    bounds = _at_ranks(bests, np.array([[bests.shape[1] - k if descending else k - 1]]))
+    chosen = codes >= bounds if descending else codes <= bounds
+    if (many := np.count_nonzero(chosen)) > max(4 * k * count, 512):
         # Many tie with the bound. Those past a row's first k chosen keys cannot be wanted.
         width = 2 * k * codes.size // many
-        while width < length and np.add.reduce(chosen[:, :width], 1).min() < k:
+        while width < length and _counts(chosen[:, :width]).min() < k:
             width *= 2
-        np.less(codes[:, width:], bounds, out=chosen[:, width:])
+        _PRECEDES[descending](codes[:, width:], bounds, out=chosen[:, width:])
         if 8 * np.count_nonzero(chosen) > codes.size:
-            return _first(_as_integers(codes), k, 1)
-    positions = chosen.ravel().nonzero()[0]
-    kept, rows = codes.take(positions), positions // length
+            return None
+    positions, starts = chosen.ravel().nonzero()[0], _starts(codes)
+    kept, rows = _ascending(codes.take(positions), descending), positions // length
     if plan.merges_sooner(2 * len(kept), len(kept)):
         order = np.lexsort((kept, rows))
     else:
         order = stable_order(_as_integers(kept), len(kept), np.empty_like(rows), 1, rows)
-    firsts: Array = positions.searchsorted(_starts(codes)) + np.arange(k)
-    found: Array = positions.take(order.take(firsts))
-    return found
+    found: Array = positions.take(order.take(positions.searchsorted(starts) + np.arange(k)))
+    return found - starts

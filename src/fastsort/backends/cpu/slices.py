@@ -13,7 +13,8 @@ from fastsort.backends.cpu.threads import pieces
 
 def unique_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
     """Order by ever more leading columns, until the rows that tie on those tie on all."""
-    coder, columns = Coder(dtype), plan.LEADING_COLUMNS
+    coder = Coder(dtype)
+    columns = max(plan.LEADING_COLUMNS, plan.LEADING_BYTES // (len(rows) * rows.itemsize))
     is_head = np.empty(len(rows), np.bool_)
     is_head[0] = True
     while True:
@@ -21,7 +22,8 @@ def unique_rows(rows: Array, dtype: torch.dtype, request: RunRequest) -> Runs:
         order = texts.argsort(kind="stable")
         texts = texts.take(order)
         is_head[1:] = texts[1:] != texts[:-1]
-        if _settle_ties(rows, coder, order, is_head):
+        settled = columns >= rows.shape[1] and (coder.nan is None or not coder.has_nan(rows))
+        if settled or _settle_ties(rows, coder, order, is_head):
             return write_runs(is_head, rows, dtype, order, request)
         columns *= plan.LEADING_COLUMNS
 
