@@ -1,10 +1,14 @@
 """The routes of selection that only large inputs take."""
 
+import math
+from unittest import mock
+
 import pytest
 import torch
 
 import fastsort
 from fastsort.backends.compose.select import top_by_chunks
+from fastsort.backends.cpu import select
 from fastsort.backends.torch import TORCH
 from support import (
     DTYPES,
@@ -76,9 +80,17 @@ def test_denormals_keep_their_order_while_flushed(name):
 )
 def test_auto_chooses(usual_cpu, monkeypatch, shape, k, threads, backend, route):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    plan = fastsort.explain(fastsort.topk, torch.empty(shape), k)
+    plan = fastsort.explain(fastsort.topk, torch.arange(math.prod(shape)).float().view(shape), k)
     assert plan.backend == backend
     assert plan.route.name.startswith(route)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int32], ids=name_of)
+def test_keys_that_tie_go_to_numpy_on_any_number_of_threads(usual_cpu, monkeypatch, dtype):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    keys = make_keys("few", (8192, 256), dtype)
+    assert fastsort.explain(fastsort.topk, keys, 8).backend == "numpy"
+    assert fastsort.explain(fastsort.topk, keys, 200).backend == "torch"
 
 
 def ordered_rows(shape, dtype):
@@ -104,6 +116,67 @@ def test_rounds_bounds_words_and_evident_orders_agree(dtype, shape):
         with fastsort.use_backend("numpy"):
             assert_same(fastsort.kthvalue(columns, 3, 0), (values[:, 2], indices[:, 2]))
             assert_same(fastsort.median(keys, 1), reference_median(keys, 1))
+
+
+def check_selection(keys, ks):
+    with fastsort.use_backend("numpy"):
+        for k in ks:
+            for largest in (True, False):
+                assert_same(fastsort.topk(keys, k, 1, largest), reference_topk(keys, k, 1, largest))
+            assert_same(fastsort.kthvalue(keys, k, 1), reference_kthvalue(keys, k, 1))
+        assert_same(fastsort.nanmedian(keys, 1), reference_median(keys, 1, True))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
+@pytest.mark.parametrize("length", [1, 2, 6])
+def test_many_short_rows_count_their_ranks(monkeypatch, dtype, length):
+    for name in ("_first", "_first_in_rounds", "_at_ranks"):
+        monkeypatch.delattr(select, name)
+    for kind in ("special", "few", "normal"):
+        keys = make_keys(kind, (700, length), dtype)
+        for layout in (keys, bits(keys).t().contiguous().t().view(dtype)):
+            check_selection(layout, {1, (length + 1) // 2, length})
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.uint64], ids=name_of)
+def test_nearly_ordered_rows_are_merged(monkeypatch, dtype):
+    for name in ("_first", "_first_in_rounds", "_at_ranks"):
+        monkeypatch.delattr(select, name)
+    keys = ordered_rows((300, 30), torch.float64)
+    keys[::7, 20], keys[::9, 1] = 3, -0.0
+    for ordered in (keys, keys.flip(1)):
+        check_selection(ordered.to(dtype), (2, 7, 30))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
+@pytest.mark.parametrize("better", [0, 3, 40])
+def test_ties_with_the_bound_are_read_no_further_than_needed(dtype, better):
+    keys = make_keys("narrow", (5, 9000), dtype).clamp(-60, 60)
+    keys[2, :7000] = 0  # This row's ties come late.
+    keys[:, 9000 - better :] = 99
+    keys[:, 8000 : 8000 + better] = -99
+    check_selection(keys, (12, 300))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.float32], ids=name_of)
+def test_rounds_take_no_key_twice(dtype):
+    """The worst key of a dtype is also the mark of one that is spent."""
+    limits = None if dtype.is_floating_point else torch.iinfo(dtype)
+    for fill in (limits.min, limits.max) if limits else (-math.inf, math.inf):
+        keys = torch.full((3, 2500), fill, dtype=dtype)
+        keys[:, 7] = keys[1, 90] = 1
+        check_selection(keys, (2, 4))
+
+
+@pytest.mark.parametrize("flaw", [None, 997.0, 995.0, math.nan])
+def test_torchs_topk_of_wide_keys_stands_only_without_ties(flaw):
+    keys = ordered_rows((4, 1000), torch.float64)
+    if flaw is not None:
+        keys[2, 100] = flaw
+    with fastsort.use_backend("numpy"), mock.patch.object(select, "top", wraps=select.top) as spy:
+        assert fastsort.explain(fastsort.topk, keys, 5).route.name == "torch.topk"
+        assert_same(fastsort.topk(keys, 5), reference_topk(keys, 5))
+    assert spy.called is (flaw is not None)
 
 
 def test_the_median_of_ordered_wide_keys_is_left_to_torch(usual_cpu):

@@ -244,6 +244,17 @@ def test_distinct_rows_are_read_only_as_far_as_tells_them_apart(monkeypatch):
     assert {leading.shape for leading, _ in texts} == {(70, plan.LEADING_COLUMNS)}
 
 
+def test_a_few_small_rows_take_one_round_unless_they_hold_nans(monkeypatch):
+    rows = torch.zeros(5, 150)
+    rows[1, 149], rows[3, 70] = -0.0, -1
+    texts, settled = (calls_of(monkeypatch, slices, name) for name in ("_as_texts", "_settle_ties"))
+    check_unique(rows, dim=0)
+    assert {leading.shape for leading, _ in texts} == {rows.shape}
+    assert not settled
+    rows[::2, 99] = torch.nan
+    check_unique(rows, dim=0)
+
+
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)
 def test_many_narrow_rows_are_packed(monkeypatch, dtype):
     monkeypatch.delattr(slices, "unique_rows")

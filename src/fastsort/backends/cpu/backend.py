@@ -8,12 +8,7 @@ from torch import Tensor
 
 from fastsort.backends.base import NEIGHBOURS, RunRequest, Runs, Sorted
 from fastsort.backends.compose.backend import ComposedBackend
-from fastsort.backends.compose.select import (
-    may_hold_nans,
-    top_by_chunks,
-    top_from_torch,
-    torch_compares,
-)
+from fastsort.backends.compose.select import top_by_chunks, top_from_torch, torch_compares
 from fastsort.backends.cpu import counting, plan, rows, runs, select, slices
 from fastsort.backends.cpu.arrays import as_array, as_keys, dense, new_tensor, take_rows
 from fastsort.backends.cpu.codes import Coder
@@ -107,11 +102,7 @@ class NumpyBackend(ComposedBackend):
             width := plan.takes_chunks(keys, dim, k)
         ):
             return top_by_chunks(self, keys, dim, k, descending, index_dtype, width)
-        if (
-            2 < k < keys.shape[dim]
-            and plan.torch_selects_sooner(keys, dim, k)
-            and torch_compares(keys)
-        ):
+        if torch_compares(keys) and plan.torch_selects_sooner(keys, dim, k):
             self.note("torch.topk", "it is quick on such keys, and stable unless some of them tie")
             if found := top_from_torch(keys, dim, k, descending, index_dtype):
                 return found
@@ -125,12 +116,11 @@ class NumpyBackend(ComposedBackend):
         return select.select(keys, dim, ranks, indexed)
 
     def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
-        if torch_compares(keys) and plan.torch_selects_sooner(keys, dim, None):
-            quicker = not (skip_nans and may_hold_nans(keys))
-        else:
-            quicker = not skip_nans and may_hold_nans(keys) and bool(keys.amax(dim).isnan().all())
-        if not quicker:
+        nans = keys.is_floating_point() and Coder(keys.dtype).has_nan(as_array(keys))
+        if nans and (skip_nans or not keys.amax(dim).isnan().all()):
             return super().median(keys, dim, skip_nans, indexed)
+        if not nans and not (torch_compares(keys) and plan.torch_selects_sooner(keys, dim, None)):
+            return self.select(keys, dim, (keys.shape[dim] - 1) // 2, indexed)
         self.note("torch.median", "it stops at a row's first NaN, and is quick on ordered rows")
         values, indices = keys.contiguous().median(dim, True)
         return values, indices if indexed else None

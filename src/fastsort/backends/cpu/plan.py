@@ -17,7 +17,7 @@ from fastsort.torch_internals import is_plain
 PIECE_KEYS = 1 << 15
 """Each step takes this many keys at a time, so that its temporaries stay in a core's L2 cache."""
 RUN_PIECE_KEYS = 1 << 17
-"""The same for the steps that find runs, whose temporaries are mostly bytes."""
+"""The same for finding runs, whose temporaries are mostly bytes, and for selection's many calls."""
 SHORTEST_PARTITIONED_ROW = 1 << 9
 MOST_PARTITIONS = 4
 """NumPy sorts a shorter row, or one that must be cut in more places, as soon as it cuts it."""
@@ -52,7 +52,7 @@ _FEWEST_COMPARISONS = 1 << 15
 _FEWEST_CHUNKED_KEYS = 3 << 16
 """Fewer do not repay the fixed costs of `top_by_chunks`."""
 _SAMPLE = 256
-_SHORT_ROW, _MIDDLING_ROW = 64, 4096
+_MIDDLING_ROW = 1 << 12
 _INTERLEAVED_ROWS = 16
 """So few columns share cache lines, and torch's threads then slow each other up to tenfold."""
 _MOST_BINS = 1 << 20
@@ -106,17 +106,16 @@ def counts_ranks(rows: int, length: int, itemsize: int, wanted: int) -> bool:
 
 def merges_sooner_than_words(strays: float, length: int, itemsize: int, partly: bool) -> bool:
     """Whether NumPy's stable sort, which merges runs, wins if that share of neighbours stray."""
-    if itemsize < 4 or length > (_MIDDLING_ROW if itemsize == 8 and not partly else _SHORT_ROW):
+    if itemsize < 4 or 1 / 16 < strays < 15 / 16:
         return False
-    # It inserts up to 64 keys one by one, which is slow if a tie breaks a backward run.
-    return strays < 1 / 16 or (strays > 15 / 16 and (length <= 32 or itemsize == 8))
+    # It inserts up to 64 keys one by one, which is slow once a stray breaks a backward run.
+    return length <= (_MIDDLING_ROW if itemsize == 8 and not partly else 32 if strays > 0.5 else 64)
 
 
 def takes_rounds(length: int, itemsize: int, k: int) -> bool:
-    """Whether to take each row's best key `k` times. The wider the keys, the slower the others."""
-    if itemsize < 4:
-        return k == 1 or k <= min(8, length // 48)
-    return k == 1 or k <= min(itemsize, length // (3 if itemsize == 8 else 12))
+    """Whether to take each row's best key `k` times. NumPy has a cost for each row and round."""
+    most, keys_each = (8, 48) if itemsize < 4 else (4, 12) if itemsize == 4 else (8, 3)
+    return k == 1 or k <= min(most, length // keys_each)
 
 
 def bounds_top(keys: int, length: int, itemsize: int, k: int) -> bool:
@@ -135,9 +134,9 @@ def takes_chunks(keys: Tensor, dim: int, k: int) -> int | None:
     """The width for `top_by_chunks`, where it pays. torch reduces few columns unvectorised."""
     if not k or keys.numel() < _FEWEST_CHUNKED_KEYS or 1 < keys.stride(dim) < 32:
         return None
-    if keys.itemsize < 4 and (keys.stride(dim) > 1 or keys.shape[dim] < 4096):
-        return None
-    return shared.chunk_width(keys, dim, k)
+    # It is slow too on narrow keys, but for long rows.
+    slow = keys.itemsize < 4 and (keys.stride(dim) > 1 or keys.shape[dim] < _MIDDLING_ROW)
+    return None if slow else shared.chunk_width(keys, dim, k)
 
 
 def _sample(keys: Tensor, dim: int, count: int = _SAMPLE) -> Array:
@@ -153,25 +152,26 @@ def _has_ordered_rows(keys: Tensor, dim: int, descending: bool) -> bool:
     return bool(np.count_nonzero(strays) < _SAMPLE // 16)
 
 
+def _distinct_sample(keys: Tensor, dim: int) -> list[int]:
+    """The bits of the first 32 keys; none if ties are likely."""
+    sample = _sample(keys, dim, 32).tolist() if keys.itemsize >= 4 and is_plain((keys,)) else []
+    return sample if len(set(sample)) == 32 else []
+
+
 def torch_selects_sooner(keys: Tensor, dim: int, k: int | None) -> bool:
     """Whether torch's one pass over 64-bit keys, for their top `k` or else their median, wins.
 
     It does if it seldom mispredicts a branch, and the keys seem to have no ties to settle.
     """
     length = keys.shape[dim]
-    if keys.itemsize < 8 or length <= _SHORT_ROW or not is_plain((keys,)):
+    if keys.itemsize < 8 or length <= 32 or k in (1, 2, length):
         return False
-    sample = _sample(keys, dim, 32).tolist()
-    if len(set(sample)) < 32:
+    if not (sample := _distinct_sample(keys, dim)):
         return False
     ordered = not 4 < sum(map(operator.gt, sample, sample[1:])) < 27
-    if k is None:
+    if k is None or (ordered and length <= _MIDDLING_ROW):
         return ordered
-    return (
-        keys.numel() <= MOST_PACKED_KEYS
-        or 128 * k <= length
-        or (ordered and length <= _MIDDLING_ROW)
-    )
+    return keys.numel() <= MOST_PACKED_KEYS or 128 * k <= length
 
 
 def counting_bins(keys: int) -> int:
@@ -240,7 +240,11 @@ class CpuThresholds(Thresholds):
         return not shared.torch_finds_runs_of_rows_faster(count, row_bytes)
 
     def top(self, keys: Tensor, dim: int, k: int) -> bool:
-        return bool(takes_chunks(keys, dim, k)) or _selects_faster(keys, dim, lead=3)
+        if _selects_faster(keys, dim, lead=3) or takes_chunks(keys, dim, k):
+            return True
+        # Ties would make torch sort, which no number of threads repays for a small k.
+        large = keys.numel() >= shared.TORCH_GRAIN and 4 * k <= keys.shape[dim]
+        return large and has_vector_sort() and not _distinct_sample(keys, dim)
 
     def select(self, keys: Tensor, dim: int, indexed: bool) -> bool:
         # Without an index, torch has no ties to settle.

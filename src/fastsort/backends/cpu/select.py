@@ -1,4 +1,4 @@
-"""Selection: NumPy's partition finds a bound, and a comparison finds the keys that meet it."""
+"""Selection: the keys at a few ranks of each row's stable sort, without that sort."""
 
 import math
 from collections.abc import Callable
@@ -70,7 +70,7 @@ def select(keys: Tensor, dim: int, ranks: int | Tensor, indexed: bool) -> Sorted
 
 
 def _as_rows(array: Array, dim: int) -> Array:
-    if array.ndim < 3:  # Each call saved is a fiftieth of a small selection.
+    if array.ndim < 3:  # These calls would show in the time of a small selection.
         return array[None] if array.ndim == 1 else array if dim else array.T
     return array.swapaxes(dim, -1).reshape(-1, array.shape[dim])
 
@@ -151,7 +151,7 @@ def _steps(stop: int, step: int) -> Array:
 
 
 def _take(rows: Array, places: Array) -> Array:
-    """Either may have one row that stands for all."""
+    """One row of `places` may stand for all."""
     return rows.take(places[0], 1) if len(places) == 1 else rows.take(_starts(rows) + places)
 
 
@@ -166,8 +166,7 @@ def _count_ranks(columns: Array, wanted: Array, descending: bool) -> Array:
         later -= swapped
     hits = (ranks.reshape(columns.shape) == wanted.astype(np.uint8, "C")[:, None]).view(np.uint8)
     hits *= steps
-    places: Array = np.maximum.reduce(hits, 1).astype(np.int64)
-    return places
+    return np.array(np.maximum.reduce(hits, 1), np.int64)
 
 
 def _if_ordered(codes: Array, ranks: Array, descending: bool, partly: bool) -> Array | None:
@@ -209,7 +208,8 @@ def _first(codes: Array, k: int, descending: bool, threads: int) -> Array:
         words.partition(k - 1)
         words = words[:, :k]
     sort_rows(words, threads)
-    return words[:, :k] & (1 << place_bits) - 1
+    places: Array = words[:, :k] & (1 << place_bits) - 1
+    return places
 
 
 def _at_ranks(codes: Array, ranks: Array, threads: int = 1) -> Array:
@@ -268,20 +268,25 @@ def _first_by_bound(codes: Array, k: int, descending: bool) -> Array | None:
         rest = bests[:, : length - whole]
         best(rest, codes[:, whole:], out=rest)
     bounds = _at_ranks(bests, np.array([[bests.shape[1] - k if descending else k - 1]]))
-    chosen = codes >= bounds if descending else codes <= bounds
-    if (many := np.count_nonzero(chosen)) > max(4 * k * count, 512):
-        # Many tie with the bound. Those past a row's first k chosen keys cannot be wanted.
-        width = 2 * k * codes.size // many
-        while width < length and _counts(chosen[:, :width]).min() < k:
-            width *= 2
-        _PRECEDES[descending](codes[:, width:], bounds, out=chosen[:, width:])
-        if 8 * np.count_nonzero(chosen) > codes.size:
+    precedes, within = _PRECEDES[descending], np.greater_equal if descending else np.less_equal
+    all_tie = not np.count_nonzero(precedes(bests, bounds))
+    # Ties with the bound cannot be wanted past a row's first k keys within it.
+    width = 3 * k * codes.size // np.count_nonzero(bests == bounds)
+    while width < length and _counts(within(codes[:, :width], bounds)).min() < k:
+        width *= 2
+    chosen = within(codes[:, :width], bounds)
+    if width < length and not all_tie:
+        chosen = np.concatenate((chosen, precedes(codes[:, width:], bounds)), 1)
+    positions, starts = chosen.ravel().nonzero()[0], _starts(chosen)
+    firsts = positions.searchsorted(starts) + np.arange(k)
+    if not all_tie:
+        kept, rows = _ascending(codes.take(positions), descending), positions // length
+        if plan.merges_sooner(2 * len(kept), len(kept)):
+            firsts = np.lexsort((kept, rows)).take(firsts)
+        elif len(kept) > max(4 * k * count, codes.size // 8):
             return None
-    positions, starts = chosen.ravel().nonzero()[0], _starts(codes)
-    kept, rows = _ascending(codes.take(positions), descending), positions // length
-    if plan.merges_sooner(2 * len(kept), len(kept)):
-        order = np.lexsort((kept, rows))
-    else:
-        order = stable_order(_as_integers(kept), len(kept), np.empty_like(rows), 1, rows)
-    found: Array = positions.take(order.take(positions.searchsorted(starts) + np.arange(k)))
-    return found - starts
+        else:
+            order = stable_order(_as_integers(kept), len(kept), np.empty_like(rows), 1, rows)
+            firsts = order.take(firsts)
+    found: Array = positions.take(firsts) - starts
+    return found
