@@ -19,8 +19,10 @@ from fastsort.torch_internals import assert_on_device
 
 def first(tensor: Tensor, dim: int, count: int, start: int = 0) -> Tensor:
     """A contiguous copy of `count` slices, bit for bit."""
-    part = bits_of(tensor).narrow(dim, start, count)
-    return part.clone(memory_format=torch.contiguous_format).view(tensor.dtype)
+    plain = tensor.is_cpu and tensor.dtype.is_signed  # The two views would double a small copy.
+    part = (tensor if plain else bits_of(tensor)).narrow(dim, start, count)
+    part = part.clone(memory_format=torch.contiguous_format)
+    return part if plain else part.view(tensor.dtype)
 
 
 def at(tensor: Tensor, dim: int, places: int | Tensor) -> Tensor:

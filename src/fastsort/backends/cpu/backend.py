@@ -116,10 +116,12 @@ class NumpyBackend(ComposedBackend):
         return select.select(keys, dim, ranks, indexed)
 
     def median(self, keys: Tensor, dim: int, skip_nans: bool, indexed: bool) -> Sorted:
-        nans = keys.is_floating_point() and Coder(keys.dtype).has_nan(as_array(keys))
-        if nans and (skip_nans or not keys.amax(dim).isnan().all()):
-            return super().median(keys, dim, skip_nans, indexed)
-        if not nans and not (torch_compares(keys) and plan.torch_selects_sooner(keys, dim, None)):
+        ordered = torch_compares(keys) and plan.torch_selects_sooner(keys, dim, None)
+        nans_matter = keys.is_floating_point() and (skip_nans or not ordered)
+        if nans_matter and Coder(keys.dtype).has_nan(as_array(keys)):
+            if skip_nans or not keys.amax(dim).isnan().all():
+                return super().median(keys, dim, skip_nans, indexed)
+        elif not ordered:
             return self.select(keys, dim, (keys.shape[dim] - 1) // 2, indexed)
         self.note("torch.median", "it stops at a row's first NaN, and is quick on ordered rows")
         values, indices = keys.contiguous().median(dim, True)
