@@ -74,8 +74,12 @@ class Result(NamedTuple):
     case: Case
 
     @property
+    def of_allowance(self) -> float:
+        return self.seconds / (SLACK * self.speedup * self.seconds + SLACK_SECONDS)
+
+    @property
     def is_slow(self) -> bool:
-        return self.seconds > SLACK * self.speedup * self.seconds + SLACK_SECONDS
+        return self.of_allowance > 1
 
     def __str__(self) -> str:
         return f"{self.speedup:6.2f}x {self.seconds * 1e3:8.2f} ms  {self.backend:5}  {self.case}"
@@ -258,13 +262,13 @@ def print_other_libraries(generator: torch.Generator) -> None:
 
 
 def print_worst(title: str, results: list[Result]) -> None:
-    results = sorted(results, key=lambda result: result.speedup)
+    results = sorted(results, key=lambda result: -result.of_allowance)
     large = [result.speedup for result in results if result.case.inputs[0].numel() >= 10_000]
     mean = f"{statistics.geometric_mean(large):.2f}x" if large else "unknown"
     slow = [result for result in results if result.is_slow]
     print(f"{title}: {len(results)} cases, {len(slow)} slow; from 10,000 keys, {mean}")
     for result in slow[:8]:
-        print(result)
+        print(f"{result}: {result.of_allowance:.2f} of the allowance")
 
 
 def main() -> None:

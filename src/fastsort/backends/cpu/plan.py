@@ -134,8 +134,8 @@ def takes_chunks(keys: Tensor, dim: int, k: int) -> int | None:
     """The width for `top_by_chunks`, where it pays. torch reduces few columns unvectorised."""
     if not k or keys.numel() < _FEWEST_CHUNKED_KEYS or 1 < keys.stride(dim) < 32:
         return None
-    # It is slow too on narrow keys, but for long rows.
-    slow = keys.itemsize < 4 and (keys.stride(dim) > 1 or keys.shape[dim] < _MIDDLING_ROW)
+    # Short rows make chunks too narrow for it, as do columns of narrow keys.
+    slow = keys.shape[dim] * keys.itemsize < 8192 or (keys.itemsize < 4 and keys.stride(dim) > 1)
     return None if slow else shared.chunk_width(keys, dim, k)
 
 
