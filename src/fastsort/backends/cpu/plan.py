@@ -169,7 +169,8 @@ def torch_selects_sooner(keys: Tensor, dim: int, k: int | None) -> bool:
     if not (sample := _distinct_sample(keys, dim)):
         return False
     ordered = not 4 < sum(map(operator.gt, sample, sample[1:])) < 27
-    if k is None or (ordered and length <= _MIDDLING_ROW):
+    # In much more, one tie that the sample missed would waste torch's whole pass.
+    if k is None or (ordered and (length <= _MIDDLING_ROW or keys.numel() <= 1 << 16)):
         return ordered
     return keys.numel() <= MOST_PACKED_KEYS or 128 * k <= length
 
