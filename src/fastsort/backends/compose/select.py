@@ -19,8 +19,10 @@ from fastsort.torch_internals import assert_on_device
 
 def first(tensor: Tensor, dim: int, count: int, start: int = 0) -> Tensor:
     """A contiguous copy of `count` slices, bit for bit."""
-    part = bits_of(tensor).narrow(dim, start, count)
-    return part.clone(memory_format=torch.contiguous_format).view(tensor.dtype)
+    plain = tensor.is_cpu and tensor.dtype.is_signed  # The two views would double a small copy.
+    part = (tensor if plain else bits_of(tensor)).narrow(dim, start, count)
+    part = part.clone(memory_format=torch.contiguous_format)
+    return part if plain else part.view(tensor.dtype)
 
 
 def at(tensor: Tensor, dim: int, places: int | Tensor) -> Tensor:
@@ -57,6 +59,17 @@ def top_by_chunks(
     positions = positions.movedim(-1, dim)
     values, places = backend.top(at(keys, dim, positions), dim, k, descending, torch.int64)
     return values, positions.gather(dim, places).to(index_dtype)
+
+
+def top_from_torch(
+    keys: Tensor, dim: int, k: int, descending: bool, index_dtype: torch.dtype
+) -> Sorted | None:
+    """`torch.topk` is stable unless one of its keys ties, maybe with the next. None if so."""
+    values, indices = keys.topk(k + 1, dim, descending)
+    best, next_best = values.narrow(dim, 0, k), values.narrow(dim, 1, k)
+    if not (best > next_best if descending else best < next_best).all():
+        return None
+    return first(values, dim, k), first(indices, dim, k).to(index_dtype)
 
 
 def select_from_torch(keys: Tensor, dim: int, rank: int) -> Sorted:
