@@ -11,24 +11,26 @@ namespace fastsort {
 template <int kItems>
 class RunMap {
   using OwnStripe = Stripe<kItems>;
+  static constexpr u32 kQuads = divide_up(kItems, 4);  // Of marks, for each warp.
 
  public:
   template <class Arena>
   FS_HOST_DEVICE RunMap(Arena& arena, u32 threads)
       : first_runs_(arena.template take<u32>(threads / kWarpSize)),
-        words_(arena.template take<Marks>(threads * kItems / kWarpSize)),
+        marks_(arena.template take<Quad>(threads / kWarpSize * kQuads)),
         shifts_(arena.template take<u32>(threads * kItems)) {}
 
   // Barriers must come between these three steps.
   FS_DEVICE void clear() const {
-    if (thread_index() < block_threads() * kItems / kWarpSize) words_[thread_index()].bits = 0;
+    if (thread_index() < block_warps() * kQuads) marks_[thread_index()] = {};
   }
 
   // Runs are numbered in order, and none is empty. `shift` leads from a position to its entry.
   FS_DEVICE void add(u32 run, u32 begin, u32 end, u32 shift) const {
     shifts_[run] = shift;
-    if (begin % OwnStripe::kWarpKeys) {
-      atomic_or(&words_[begin / kWarpSize].bits, 1u << begin % kWarpSize);
+    if (const u32 position = begin % OwnStripe::kWarpKeys) {
+      u32* words = reinterpret_cast<u32*>(marks_ + begin / OwnStripe::kWarpKeys * kQuads);
+      atomic_or(words + position / kWarpSize, 1u << position % kWarpSize);
     }
     FS_NO_UNROLL
     for (u32 warp = divide_up(begin, OwnStripe::kWarpKeys); warp * OwnStripe::kWarpKeys < end;
@@ -39,18 +41,16 @@ class RunMap {
 
   // In a warp that has any positions. Items past the end repeat the last.
   FS_DEVICE void locate(u32 (&sources)[kItems], u32 length) const {
-    Marks* words = words_ + warp_index() * kItems;
-    const u32 runs = lane_index() < kItems ? count_ones(words[lane_index()].bits) : 0;
-    const u32 first_run = first_runs_[warp_index()] + warp_inclusive_sum(runs) - runs;
-    if (lane_index() < kItems) words[lane_index()].first_run = first_run;
-    sync_warp();
+    u32 first_run = first_runs_[warp_index()];
     const u32 first = OwnStripe(length).first;
     // In this form, no sum for each item is hoisted into a register of its own.
     const int to_last = int(length - 1 - first);
+    Quad marks;
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) {
-      const Marks word = words[i];
-      const u32 run = word.first_run + count_ones(word.bits << (kWarpSize - 1 - lane_index()));
+      if (i % 4 == 0) marks = marks_[warp_index() * kQuads + i / 4];
+      const u32 run = first_run + count_ones(marks.words[i % 4] << (kWarpSize - 1 - lane_index()));
+      first_run += count_ones(marks.words[i % 4]);
       sources[i] = first + min(i * kWarpSize, to_last) + shifts_[run];
     }
   }
@@ -58,14 +58,8 @@ class RunMap {
   FS_DEVICE u32 first_entry() const { return shifts_[0]; }
 
  private:
-  // For 32 positions.
-  struct alignas(8) Marks {
-    u32 bits;
-    u32 first_run;
-  };
-
   u32* first_runs_;  // For each warp: the run of its first position.
-  Marks* words_;
+  Quad* marks_;
   u32* shifts_;
 };
 
