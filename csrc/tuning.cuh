@@ -29,23 +29,24 @@ constexpr u32 most_sorter_threads(int capability) {
   return has_99_kb(capability) ? 896 : kMaxThreads;
 }
 constexpr u32 kMaxSorterThreads = most_sorter_threads(kArchitecture);
+// 64 KB hold the 64-bit keys of fewer threads than this.
+template <class Word>
+constexpr u32 kSorterThreadBound = kHas64Kb && sizeof(Word) == 8 ? 768 : kMaxSorterThreads;
 
 // Onesweep. The plan chooses the threads.
 constexpr u32 kMaxSweepThreads = 512;
 template <class Key>
 constexpr int kHistogramItems = sizeof(Key) == 8 ? 8 : 16;
 constexpr int kHistogramBlocks = 2;
-// Where shared memory is small, tiles with payloads fill it with no more than 768 threads.
-template <bool kHasPayload>
-constexpr bool kSweepTakes80Registers = kSmallSharedMemory && kHasPayload;
-template <bool kHasPayload>
-constexpr u32 kSweepThreadBound = kSweepTakes80Registers<kHasPayload> ? 768 : kMaxSweepThreads;
-template <bool kHasPayload>
-constexpr int kSweepBlocks = kSweepTakes80Registers<kHasPayload> ? 1 : 2;
+// Where shared memory is small, tiles of wide records fill it with no more than 768 threads.
+template <bool kIsWide>
+constexpr u32 kSweepThreadBound = kSmallSharedMemory && kIsWide ? 768 : kMaxSweepThreads;
+template <bool kIsWide>
+constexpr int kSweepBlocks = kSmallSharedMemory && kIsWide ? 1 : 2;
 
 // As many as leave no spills in the 64 registers that two full blocks allow.
 constexpr int sweep_items(int key_bytes, int payload_bytes) {
-  if (key_bytes == 8 && payload_bytes == 0) return 10;
+  if (key_bytes == 8 && payload_bytes == 0) return 12;
   const int registers = (key_bytes == 8 ? 2 : 1) + payload_bytes / 4;
   return registers == 1 ? 20 : registers == 2 ? 14 : registers == 3 ? 10 : 8;
 }

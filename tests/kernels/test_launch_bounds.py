@@ -22,3 +22,9 @@ def test_the_largest_sorters_reach_the_bound_and_no_further(capability, bound):
     assert plan(block_capacity(target, 4, 0)).block.threads == bound
     lengths = range(100_000, 600_000, 5000)
     assert max(plan(length).buckets.first.choose_threads for length in lengths) == bound
+
+
+def test_64_kb_hold_fewer_threads_of_wide_keys_than_their_bound():
+    kernels = load("_emulator")
+    assert kernels.block_footprint(8, 0, 768)[1] > 64 << 10
+    assert kernels.select_footprint(8, 768)[1] > 64 << 10

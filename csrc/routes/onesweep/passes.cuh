@@ -296,7 +296,8 @@ class SweepBlock {
 
   FS_DEVICE void store(const PassTile& tile) const {
     OwnStripe stripe(tile.keys);
-    if (pass_.dropped) stripe.warp_keys = count_kept(tile);
+    // Only a top k drops keys, and it always has indices.
+    if (kIsPayload<Payload> && pass_.dropped) stripe.warp_keys = count_kept(tile);
     const Records sink = pass_.sink;
     const auto for_each_record = [&](auto write) {
       constexpr int kBatch = kItems / 2;
@@ -351,8 +352,8 @@ class SweepBlock {
   Payload payloads_[kItems];
 };
 
-template <class Key, class Payload>
-FS_KERNEL(kSweepThreadBound<kIsPayload<Payload>>, kSweepBlocks<kIsPayload<Payload>>)
+template <class Key, class Payload, bool kIsWide = kIsPayload<Payload> || sizeof(Key) == 8>
+FS_KERNEL(kSweepThreadBound<kIsWide>, kSweepBlocks<kIsWide>)
 onesweep_kernel(FS_PARAMETER SweepJob job) {
   if (is_closed(job.gate)) return;
   SweepBlock<Key, Payload>(job).run();

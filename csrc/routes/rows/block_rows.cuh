@@ -169,7 +169,7 @@ class RowBlock {
 };
 
 template <class Word>
-FS_KERNEL(kMaxSorterThreads, 1)
+FS_KERNEL(kSorterThreadBound<Word>, 1)
 block_rows_kernel(FS_PARAMETER BlockJob job) {
   if (is_closed(job.gate)) return;
   const Rows rows{job.rows, job.list};

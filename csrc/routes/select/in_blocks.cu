@@ -269,7 +269,7 @@ class SelectBlock {
 };
 
 template <class Word>
-FS_KERNEL(kMaxSorterThreads, 1)
+FS_KERNEL(kSorterThreadBound<Word>, 1)
 select_in_blocks_kernel(FS_PARAMETER SelectJob<Word> job) {
   SelectBlock<Word>(job).run();
 }

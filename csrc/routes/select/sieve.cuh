@@ -35,6 +35,7 @@ template <class Word>
 class Sieve {
   using Item = IndexedKey<Word>;
   static constexpr int kItems = kSiftItems<Word>;
+  static constexpr int kListItems = kItems / 2;
   using RowStripe = Stripe<kItems>;
 
   // A bit for each of a thread's entries.
@@ -126,9 +127,9 @@ class Sieve {
   FS_DEVICE void sift_list(EntryArrays<Item> list, u32 begin, u32 end) const {
     u32 below = 0;
     FS_NO_UNROLL
-    for (u32 first = begin; first < end; first += block_threads() * kStageItems) {
-      const Stripe<kStageItems> stripe(end - first);
-      Item items[kStageItems]{};
+    for (u32 first = begin; first < end; first += block_threads() * kListItems) {
+      const Stripe<kListItems> stripe(end - first);
+      Item items[kListItems]{};
       stripe.for_each([&](int i) { items[i] = list.get(first + stripe.position(i)); });
       if (list.first == stage_.first) sync_block();
       if (stripe.warp_keys <= 0) continue;
@@ -136,7 +137,7 @@ class Sieve {
       below += count_ones(marks.below);
       keep(marks.kept, [&](auto place) {
         FS_UNROLL
-        for (int i = 0; i < kStageItems; ++i) {
+        for (int i = 0; i < kListItems; ++i) {
           if (marks.kept >> i & 1) place(items[i]);
         }
       });
