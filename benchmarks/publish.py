@@ -24,7 +24,7 @@ every sample. [Benchmarks](benchmarks.md) gives the method and the meaning of ea
 
 NO_GPU = """\
 **There are no GPU results yet.** fastsort's kernels have not been timed on a GPU, so every
-speed-up named for one in these docs is a target, not a measurement. `make gpu-check` on a machine
+speed-up named for one in these docs is modelled or a target. `make gpu-check` on a machine
 with a GPU adds its card to `benchmarks/results/`."""
 
 STEPS = {
