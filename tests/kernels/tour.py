@@ -26,7 +26,8 @@ def tour(rig):
     for dtype in (torch.bool, torch.float16, torch.float32, torch.int64):
         for shape in ((700, 3), (45, 50), (9, 255), (5, 700)):
             rig.check_sort(make_keys("normal", shape, dtype))
-        rig.check_sort(make_keys("special", rig.capacity(dtype), dtype), descending=True)
+        with override(slice_length=0):
+            rig.check_sort(make_keys("special", rig.capacity(dtype), dtype), descending=True)
         rig.check_sort(make_keys("normal", (70, 37), dtype), dim=0)
         with override(block_length=0, slice_length=0, grouped_inverse_keys=0):
             keys = make_keys("normal", 7500, dtype)
