@@ -65,8 +65,9 @@ class WarpSelection {
     Word inverted = ~least;
     Word inverted_bound = 0;
     FS_NO_UNROLL
-    for (u32 rank = 0; rank <= last_; ++rank) {
+    for (u32 lanes = 0; lanes <= last_;) {
       inverted_bound = warp_max(inverted);
+      lanes += count_ones(ballot(inverted == inverted_bound));
       if (inverted == inverted_bound) inverted = 0;
     }
     undecided_ &= bits_where<N>([&](int i) { return keys_[i] <= Word(~inverted_bound); });
