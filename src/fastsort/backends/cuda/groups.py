@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor
 
-from fastsort.backends.cuda.keyed import column_of
+from fastsort.backends.cuda.keyed import UNSIGNED, column_of
 from fastsort.backends.cuda.launcher import Launcher, address_of
 from fastsort.backends.cuda.plan.structs import GroupJob
 from fastsort.backends.cuda.sorting import sort_vector
 
-_NARROW_DTYPES = (torch.uint8, torch.uint16, torch.uint32, torch.uint64)
 _RADIX = 256
 
 
@@ -18,7 +17,7 @@ def group_by(
     """`Backend.group_by`."""
     length, kernels = len(ids), launcher.target.kernels
     order, offsets = launcher.output(length, index_dtype), launcher.output(size + 1, index_dtype)
-    dtype = next(each for each in _NARROW_DTYPES if size <= _RADIX**each.itemsize)
+    dtype = next(each for width, each in UNSIGNED.items() if size <= _RADIX**width)
     narrow = launcher.scratch(length, dtype)
     blocks = launcher.target.streaming_blocks(length, kernels.GROUP_TILE_KEYS, kernels.GROUP_BLOCKS)
     is_counted = size <= _RADIX and length < 1 << 32

@@ -21,7 +21,7 @@ from fastsort.keys import narrowest_index_dtype
 
 _WORD_BITS = 64
 _WIDEST_ACCESS = 16
-_UNSIGNED = {1: torch.uint8, 2: torch.uint16, 4: torch.uint32, 8: torch.uint64}
+UNSIGNED = {1: torch.uint8, 2: torch.uint16, 4: torch.uint32, 8: torch.uint64}
 
 
 def column_of(keys: Tensor, descending: bool = False) -> Column:
@@ -47,7 +47,7 @@ def sort_by_key(
 def _has_words_for_rows(payload: Tensor, rows: int) -> bool:
     """Whether its rows are small, dense and aligned enough to move as one integer each."""
     row_bytes = payload.nbytes // rows
-    return row_bytes in _UNSIGNED and payload.is_contiguous() and not payload.data_ptr() % row_bytes
+    return row_bytes in UNSIGNED and payload.is_contiguous() and not payload.data_ptr() % row_bytes
 
 
 def gather(launcher: Launcher, payloads: Sequence[Tensor], order: Tensor) -> list[Tensor]:
@@ -149,7 +149,7 @@ def lexsort(launcher: Launcher, keys: Sequence[Tensor], descending: Sequence[boo
     sort_vector(launcher, words, None, order)
     if packer.most_words > 1:
         needed = launcher.scratch(1, torch.int32)
-        positions = launcher.scratch(length, _UNSIGNED[index_bytes(launcher.target, length)])
+        positions = launcher.scratch(length, UNSIGNED[index_bytes(launcher.target, length)])
         for word in range(1, packer.most_words):
             packer.pack(word, words, needed, order, positions)
             sort_vector(
