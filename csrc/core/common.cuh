@@ -99,6 +99,11 @@ FS_DEVICE void fill_in_block(T* array, u32 count, T value) {
   for (u32 i = thread_index(); i < count; i += block_threads()) array[i] = value;
 }
 
+template <class T>
+FS_DEVICE void fill_in_grid(T* array, u32 count, T value) {
+  for (u32 i = u32(grid_thread_index()); i < count; i += u32(grid_threads())) array[i] = value;
+}
+
 // Calls `body` with a value of the unsigned type that is `bytes` wide and no wider than Word.
 template <class Word, class Body>
 FS_DEVICE void with_width(int bytes, Body body) {

@@ -20,6 +20,11 @@ std::pair<int, int> element_bytes(EntryType entry) {
   return bytes;
 }
 
+void take_lists(Level& level, u32 tasks, Workspace& workspace) {
+  level.tasks = workspace.take<Task>(tasks);
+  level.groups = workspace.take<Group>(level.group_slots);
+}
+
 }  // namespace
 
 Route::Route(const SortJob& sort, Workspace& workspace)
@@ -32,6 +37,8 @@ Route::Route(const SortJob& sort, Workspace& workspace)
            sort.sink,
            sort.run_hints,
            workspace.take<State>(1),
+           workspace.take<Quad>(0),
+           0,
            {},
            {},
            {},
@@ -56,14 +63,15 @@ Route::Route(const SortJob& sort, Workspace& workspace)
       level.tiles = keys / job_.tile_keys.value + segments;
     }
     level.group_slots = keys / (level_plan.group_buckets * level_plan.bucket_keys) + segments;
-    level.tasks = workspace.take<Task>(levels_.empty() ? segments : level.tiles);
-    level.groups = workspace.take<Group>(level.group_slots);
+    if (!levels_.empty()) take_lists(level, level.tiles, workspace);
     segments = level.group_slots;
     levels_.push_back(level);
   }
 }
 
 void Route::enqueue(Queue& queue, Workspace& workspace) {
+  job_.zeroed_quads = u32(workspace.take<Quad>(0) - job_.zeroed);
+  take_lists(levels_[0], levels_[0].segments, workspace);
   for (Level& level : levels_) take_tables(level, workspace);
   take_buffers(workspace);
   for (size_t i = 0; i < levels_.size(); ++i) {
@@ -122,7 +130,6 @@ void Route::take_buffers(Workspace& workspace) {
 void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace) {
   Route route(sort, workspace);
   SweepJob plain = take_sweep_job(sort, sort.rows.count, workspace);
-  enqueue_zero(queue, workspace);
 
   Workspace reused = workspace;
   route.enqueue(queue, reused);

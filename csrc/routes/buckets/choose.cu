@@ -239,12 +239,17 @@ class ChooseBlock {
       }
     }
     const u32 size = level_.plan.group_buckets;
-    Group* groups =
-        level_.groups + segment.begin / (size * level_.plan.bucket_keys) + block_index();
-    for (u32 i = thread_index(); i * size < segment.buckets; i += block_threads()) {
-      groups[i] = {min(size, segment.buckets - i * size),
-                   segment.offsets + i * size * segment.tiles, segment.tiles,
-                   segment.begin / kWarpSize * kWarpSize};
+    const u32 group_keys = size * level_.plan.bucket_keys;
+    const u32 first = segment.begin / group_keys + block_index();
+    const bool is_last = block_index() + 1 == level_.segments;
+    const u32 end = is_last ? level_.group_slots : segment.end / group_keys + block_index() + 1;
+    const u32 slots = job_.is_first_level() ? end - first : divide_up(segment.buckets, size);
+    Group* groups = level_.groups + first;
+    for (u32 i = thread_index(); i < slots; i += block_threads()) {
+      const Group group{min(size, segment.buckets - i * size),
+                        segment.offsets + i * size * segment.tiles, segment.tiles,
+                        segment.begin / kWarpSize * kWarpSize};
+      groups[i] = i * size < segment.buckets ? group : Group{};
     }
   }
 
@@ -259,7 +264,13 @@ class ChooseBlock {
 template <class Word>
 FS_KERNEL(kMaxSorterThreads, 1)
 choose_splitters_kernel(FS_PARAMETER Job job) {
-  if (is_closed(job.is_first_level() ? job.gate : Gate{&job.state->buckets, 1})) return;
+  if (job.is_first_level()) {
+    if (grid_thread_index() == 0) *job.state = {};
+    fill_in_grid(job.zeroed, job.zeroed_quads, Quad{});
+    if (block_index() >= job.level.segments || is_closed(job.gate)) return;
+  } else if (is_closed({&job.state->buckets, 1})) {
+    return;
+  }
   ChooseBlock<Word>(job).run();
 }
 
@@ -271,9 +282,11 @@ Footprint choose_footprint(int key_bytes, u32 most_buckets, u32 threads) {
 }
 
 void enqueue_choose(Queue& queue, const Job& job) {
+  constexpr u32 kClearedQuads = 1024;  // By one block.
   const LevelPlan& plan = job.level.plan;
   const Footprint sample = choose_footprint(job.key.bytes, plan.most_buckets, plan.choose_threads);
-  const LaunchShape shape{job.level.segments, plan.choose_threads, sample.shared_bytes};
+  const u32 clearing_blocks = job.is_first_level() ? divide_up(job.zeroed_quads, kClearedQuads) : 0;
+  const LaunchShape shape{max(job.level.segments, clearing_blocks), plan.choose_threads, sample.shared_bytes};
   with_word_type(job.key.bytes, [&](auto word) {
     enqueue<choose_splitters_kernel<decltype(word)>>(queue, "choose_splitters", shape, sample.keys,
                                                      job);

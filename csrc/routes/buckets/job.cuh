@@ -18,7 +18,7 @@
 
 namespace fastsort::buckets {
 
-// Zeroed before the run. Each of the first three is the gate of some kernels, open at 1.
+// Each of the first three is the gate of some kernels, open at 1.
 struct State {
   u32 copy;           // The sample is in order.
   u32 buckets;        // The levels and the finish.
@@ -113,7 +113,7 @@ struct Level {
   u32* splitter_ties;
   u16* cells;
   u16* offsets;   // For each segment: [bucket, and one more][tile], from the start of the tile.
-  Group* groups;  // Zeroed.
+  Group* groups;  // Zeroed after the first level, whose blocks clear their own unused slots.
   Buffer sample;  // Of the level's input, left by the level before.
   Buffer output;
 };
@@ -127,6 +127,8 @@ struct Job {
   Records sink;
   RunHint* run_hints;
   State* state;
+  Quad* zeroed;  // By the first kernel, which spares a memset.
+  u32 zeroed_quads;
   Divisor tile_keys;
   // Levels that do not exist are zeroed.
   Level previous;

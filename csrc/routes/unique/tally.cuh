@@ -160,9 +160,7 @@ open_tally_kernel(FS_PARAMETER OpenJob job) {
   const Word key = KeyOrder<Word>(column.key).of(key_at<Word>(column, position));
   const bool overflows = ballot(key - tally.lowest<Word>() >= tally.entries);
   if (grid_thread_index() == 0) *job.state = {0, overflows};
-  const u32 quads = job.hint_quads + (overflows ? 0 : job.table_quads);
-  for (u32 quad = u32(grid_thread_index()); quad < quads; quad += u32(grid_threads()))
-    job.hints[quad] = {};
+  fill_in_grid(job.hints, job.hint_quads + (overflows ? 0 : job.table_quads), Quad{});
 }
 
 template <class Word>
