@@ -33,14 +33,15 @@ struct Interpolation {
 };
 
 // Bins are named by their offset in bytes, which spares each access a shift.
-class Bins {
+template <u32 kQuadsPerThread>
+class BinsOf {
+  static_assert(kQuadsPerThread % 2, "an even number of 16-byte accesses would meet in banks");
+
  public:
-  // An odd number of 16-byte accesses keeps the scan free of bank conflicts.
-  static constexpr u32 kQuadsPerThread = 3;
   static constexpr u32 kPerThread = 4 * kQuadsPerThread;
 
   template <class Arena>
-  FS_HOST_DEVICE Bins(Arena& arena, u32 threads)
+  FS_HOST_DEVICE BinsOf(Arena& arena, u32 threads)
       : partials_(arena.template take<u32>(kWarpSize)),
         counters_(arena.template take<u32>(threads * kPerThread)) {}
 
@@ -107,5 +108,7 @@ class Bins {
   u32* partials_;
   u32* counters_;
 };
+
+using Bins = BinsOf<3>;
 
 }  // namespace fastsort

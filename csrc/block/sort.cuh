@@ -1,6 +1,6 @@
 // Sorts a block's entries in shared memory, by (key, index).
 //
-// Interpolation puts about one entry in each bin, which leaves every entry within a few slots of
+// Interpolation puts a few entries in each bin, which leaves every entry within a few slots of
 // its own. Each thread then sorts a window of slots in registers, and overlapping windows are
 // merged until all are in order. Crowded bins are split once more, and a merge sort bounds the
 // worst case. Indices are distinct, so the result never depends on the order in which atomics land.
@@ -16,6 +16,8 @@ template <class Item, int N>
 class BlockSorter {
   using Word = typename Item::Word;
   static_assert(N % 2);
+  // Keys alone have long windows, which put fuller bins in order at no extra cost.
+  using Bins = BinsOf<Item::kHasIndex ? 3 : 1>;
 
  public:
   static constexpr int kItems = N;

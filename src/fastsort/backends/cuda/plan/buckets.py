@@ -8,10 +8,13 @@ from fastsort.backends.cuda.plan.target import WARP, Target, divide_up
 
 _MOST_KEYS = 2_000_000_000  # Positions, and sums of two, stay within 32 bits.
 
-# The finish takes two buckets at once, or one at a time if they do not fit. With 24 samples for
-# each, about one bucket in a billion fills a block alone, and sends the keys to plain passes.
+# The finish takes two buckets at once, or one at a time if they do not fit. A bucket that fills a
+# block alone sends the keys to plain passes. With 24 samples for each, that befalls one in about
+# 40 million, so the largest inputs take smaller buckets, of which one in a billion does.
 _FINISH_BUCKETS = 2
-_FINISH_FILL_PERCENT = 72
+_FINISH_FILL_PERCENT = 78
+_SAFER_FILL_PERCENT = 72
+_SAFER_KEYS = 1 << 27
 _FINE_SAMPLES = 24
 # Earlier levels need only rough buckets: the next one cuts each by its exact size.
 _COARSE_SAMPLES = 24
@@ -32,7 +35,7 @@ def plan_buckets(target: Target, plan: SortPlan) -> BucketPlan | None:
     if key_bytes < 4 or not least_keys <= plan.rows * plan.length <= _MOST_KEYS:
         return None
     entry = EntryType(key_bytes, plan.carried_payload_bytes > 0, value_bytes)
-    levels = _Levels(target, entry).plan(plan.length)
+    levels = _Levels(target, entry, plan.rows * plan.length).plan(plan.length)
     if not levels:
         return None
     # Modelled on 9e6 int32: two passes take 181 µs, three about 255, and two levels 215 to 260.
@@ -41,10 +44,11 @@ def plan_buckets(target: Target, plan: SortPlan) -> BucketPlan | None:
 
 
 class _Levels:
-    def __init__(self, target: Target, entry: EntryType) -> None:
+    def __init__(self, target: Target, entry: EntryType, keys: int) -> None:
         kernels = self.kernels = target.kernels
         self.multiprocessors = target.card.multiprocessors
-        piece_keys = kernels.finish_footprint(entry)[0] * _FINISH_FILL_PERCENT // 100
+        fill = _FINISH_FILL_PERCENT if keys < _SAFER_KEYS else _SAFER_FILL_PERCENT
+        piece_keys = kernels.finish_footprint(entry)[0] * fill // 100
         self.fine_keys = piece_keys // _FINISH_BUCKETS
         self.most_buckets = min(kernels.most_buckets(entry), target.tuning.most_buckets)
         footprint = partial(kernels.choose_footprint, entry.key_bytes, self.most_buckets)
