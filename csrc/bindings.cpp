@@ -27,11 +27,11 @@ struct pybind11::detail::type_caster<fastsort::Route> {
   PYBIND11_TYPE_CASTER(Route, const_name("SortRoute"));
   bool load(handle member, bool) {
     static const std::map<std::string, Route> kRoutes{
-        {"NETWORK", Route::kNetwork},         {"BLOCK", Route::kBlock},
-        {"SLICES", Route::kSlices},           {"SWEEP", Route::kSweep},
-        {"TWO_PASS", Route::kTwoPass},        {"BUCKETS", Route::kBuckets},
-        {"RAGGED", Route::kRagged},           {"WARP_SELECT", Route::kWarpSelect},
-        {"BLOCK_SELECT", Route::kBlockSelect}};
+        {"NETWORK", Route::kNetwork},        {"BLOCK", Route::kBlock},
+        {"SLICES", Route::kSlices},          {"SWEEP", Route::kSweep},
+        {"TWO_PASS", Route::kTwoPass},       {"BOOLS", Route::kBools},
+        {"BUCKETS", Route::kBuckets},        {"RAGGED", Route::kRagged},
+        {"WARP_SELECT", Route::kWarpSelect}, {"BLOCK_SELECT", Route::kBlockSelect}};
     const auto found = kRoutes.find(member.attr("name").cast<std::string>());
     if (found != kRoutes.end()) value = found->second;
     return found != kRoutes.end();

@@ -1,6 +1,7 @@
 // Hands a sort to the route that its plan names.
 #include "sort.h"
 
+#include "routes/bools/route.h"
 #include "routes/buckets/route.h"
 #include "routes/onesweep/route.h"
 #include "routes/rows/route.h"
@@ -47,6 +48,9 @@ size_t sort(Queue& queue, const SortPlan& plan, const SortArrays& arrays) {
       break;
     case Route::kTwoPass:
       two_pass::sort_in_two_passes(queue, job, workspace);
+      break;
+    case Route::kBools:
+      split_bools(queue, job, workspace);
       break;
     case Route::kBuckets:
       buckets::sort_by_buckets(queue, job, workspace);

@@ -58,6 +58,12 @@ constexpr u32 kTwoPassTile = kTwoPassThreads * kTwoPassItems;
 constexpr int kListItems = 4;
 constexpr int kTwoPassBlocks = kSmallSharedMemory ? 1 : 2;
 
+// Bools. A thread has one word of bits.
+constexpr u32 kBoolThreads = 256;
+constexpr u32 kBoolTile = kBoolThreads * kWarpSize;
+constexpr int kBoolBlocks = 4;
+constexpr u32 kMostBoolParts = 2048;  // Of a row. Each block adds up a count from all.
+
 // Rows. The network and the transpose use the same tile. The plan chooses a block sort's threads.
 constexpr u32 kRowTileThreads = 256;
 constexpr int kRowTileItems = 8;

@@ -169,7 +169,8 @@ FS_DEVICE T atomic_compare_swap(T* address, T expected, T desired) {
   return atomicCAS(address, expected, desired);
 }
 
-// Words of global memory that blocks of one launch pass to each other.
+// Words of global memory that blocks of one launch pass to each other. These loads pass L1 by, so
+// warps queue at one address in L2: a word from an earlier kernel takes an ordinary load.
 FS_DEVICE u32 load_relaxed(const u32* address) {
   u32 value;
   asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");

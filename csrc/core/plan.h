@@ -105,6 +105,7 @@ enum class Route {
   kSlices,
   kSweep,
   kTwoPass,
+  kBools,
   kBuckets,
   kRagged,
   kWarpSelect,

@@ -21,7 +21,7 @@ FS_DEVICE i64 row_offset(const Layout& layout, i64 row) {
 
 // A length that the host knows, unless an earlier kernel has left a smaller one.
 FS_DEVICE i64 shortened(i64 length, const u32* on_device) {
-  return on_device ? i64(load_relaxed(on_device)) : length;
+  return on_device ? i64(*on_device) : length;
 }
 
 struct EqualRows {
@@ -72,7 +72,7 @@ struct Rows {
   const SpanList& list;  // Used if it has spans.
 
   FS_DEVICE i64 count() const {
-    return list.spans ? i64(min(load_relaxed(list.size), list.capacity)) : equal.count;
+    return list.spans ? i64(min(*list.size, list.capacity)) : equal.count;
   }
   FS_DEVICE Row at(i64 row) const {
     if (!list.spans) return equal.at(row);
@@ -91,7 +91,9 @@ struct LongSpan {
 struct LongSpanList {
   LongSpan* spans = nullptr;
   u64* spans_and_tiles = nullptr;
+  u64* longest = nullptr;
   u32 capacity = 0;
+  u32 least_length = 0;
 
   struct Totals {
     u32 spans;
@@ -101,12 +103,13 @@ struct LongSpanList {
     static FS_DEVICE Totals unpacked(u64 word) { return {u32(word >> 32), u32(word)}; }
   };
 
-  FS_DEVICE Totals totals() const { return Totals::unpacked(load_relaxed(spans_and_tiles)); }
+  FS_DEVICE Totals totals() const { return Totals::unpacked(*spans_and_tiles); }
 
   FS_DEVICE void append(Span span, u32 tile_keys) const {
     const Totals own{1, u32(divide_up(span.length, i64(tile_keys)))};
     const Totals before = Totals::unpacked(atomic_add(spans_and_tiles, own.packed()));
     if (before.spans < capacity) spans[before.spans] = {span.begin, span.length, before.tiles};
+    atomic_max(longest, u64(span.length));
   }
 };
 

@@ -49,6 +49,11 @@ def keys_of(dtype, *, rows=(), columns=(), count=1, kinds=("normal", "few", "nar
     return make
 
 
+def keys_in_even_segments(size, seed):
+    offsets = torch.cat((torch.arange(0, size, 12_001), torch.tensor([size])))
+    return [*keys_of(torch.float32)(size, seed), offsets]
+
+
 def keys_in_600_segments(size, seed):
     # Crowded cuts give empty, short and long segments at once.
     cuts = torch.rand(599, generator=torch.Generator().manual_seed(seed)) ** 200 * size
@@ -203,6 +208,7 @@ CALLS = {
         "high_pass",
         small={"two_pass_keys": 0, **NO_SLICES},
     ),
+    "bools": proving(sorting(keys_of(torch.bool), 1_000_003, 20_003), "pack_bools", "split_bools"),
     "columns": proving(
         sorting(keys_of(torch.uint8, columns=(3,)), 50_001, 18_001, dim=0),
         "transpose",
@@ -231,6 +237,18 @@ CALLS = {
             40_003,
         ),
         *("bin_segments", *SWEEP_KERNELS, "block_rows", "network_rows"),
+    ),
+    "long_segments": proving(
+        Call(
+            fastsort.segmented_sort,
+            support.reference_segmented_sort,
+            keys_in_even_segments,
+            BUCKET_KEYS,
+            25_003,
+        ),
+        *BUCKET_KERNELS,
+        gates=BUCKETS,
+        levels=1,
     ),
     "lexsort": proving(
         Call(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import fastsort
 from fastsort.backends.cuda.plan.table import override
-from kernels.distributions import HARD, fooling, hard_keys, repeated
+from kernels.distributions import HARD, fooling, hard_keys, repeated, zipf
 from kernels.gates import BUCKETS, COPY, LEVELS, PLAIN, gates_opened
 from kernels.rig import emulated
 from support import KINDS, assert_same, make_keys, name_of, reference_sort
@@ -238,3 +238,38 @@ def test_a_sample_too_large_for_its_block_is_thinned_evenly():
         keys = fooling(length, torch.int32, stride, 0.08)
         rig.check_sort(torch.where(keys.abs() < 1 << 17, keys % 4, keys))
     assert opened == [BUCKETS]
+
+
+def check_ragged(rig, keys, lengths, descending=False):
+    """Returns the gates that were opened."""
+    with override(bucket_keys=0, piece_threads=128), gates_opened() as opened:
+        rig.check_segments(keys, lengths, descending)
+    return opened[0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
+def test_long_segments_take_buckets_among_short_ones(rig, dtype):
+    longest_on_chip = rig.backend.kernels.block_footprint(dtype.itemsize, 0, 128)[0]
+    lengths = [5, 20_011, 0, *[longest_on_chip + 1] * 5, longest_on_chip, 7680, 300, 15_361]
+    keys = make_keys("uniform", 2 * sum(lengths), dtype)
+    assert check_ragged(rig, keys[::2], lengths) == BUCKETS
+    keys = zipf(sum(lengths), torch.int64).to(dtype)
+    keys[::5] = make_keys("special", len(keys[::5]), dtype)
+    assert check_ragged(rig, keys, lengths, descending=True) == BUCKETS
+
+
+def test_segments_that_buckets_decline(rig):
+    lengths = [9000, 40, 12_000]
+    keys = make_keys("uniform", sum(lengths), torch.int32)
+    assert check_ragged(rig, keys, [*[200] * 105, 40]) == set()
+    assert check_ragged(rig, keys & 0xFF, lengths) == PLAIN
+    assert check_ragged(rig, keys.sort().values, lengths) == PLAIN
+    with override(most_buckets=8):  # Too few for the longest segment.
+        assert check_ragged(rig, keys, lengths) == PLAIN
+
+
+def test_a_segment_that_overflows_the_finish_sends_all_to_plain_passes(rig):
+    with override(**LEVELS[1]):
+        stride = rig.bucket_plan(9000, torch.int32).first.sample_stride
+    keys = torch.cat((make_keys("uniform", 5000, torch.int32), fooling(9000, torch.int32, stride)))
+    assert check_ragged(rig, keys, [4990, 10, 9000]) == BUCKETS | PLAIN

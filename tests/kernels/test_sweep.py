@@ -26,8 +26,13 @@ def test_every_dtype_and_kind_around_tile_boundaries(rig, sweeps, dtype, descend
     shift = DTYPES.index(dtype) + 3 * descending
     for number, kind in enumerate(KINDS):
         keys = make_keys(kind, lengths[(number + shift) % len(lengths)], dtype, seed=number)
-        assert rig.route(fastsort.sort, keys) == "sweep"
-        rig.check_sort(keys, descending=descending)
+        if dtype is torch.bool:  # Alone, they have a route of their own.
+            positions = torch.arange(len(keys), dtype=torch.int32)
+            assert rig.route(fastsort.sort_by_key, keys, positions) == "carried value + sweep"
+            rig.check_by_key(keys, positions, descending=descending)
+        else:
+            assert rig.route(fastsort.sort, keys) == "sweep"
+            rig.check_sort(keys, descending=descending)
 
 
 @pytest.mark.parametrize("dtype", WIDTHS, ids=name_of)

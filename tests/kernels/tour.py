@@ -18,12 +18,13 @@ KERNELS = {
     *("choose_frequent", "thin", "restore", "open_tally"),
     *("select_in_warp", "select_in_blocks", "sample_minima", "sort_sample", "sort_slices"),
     *("read_ids", "place_ids", "find_offsets", "compare_rows", "rank_rows"),
+    *("pack_bools", "split_bools"),
 }
 TWO_PASS_KERNELS = {"low_pass", "list_runs", "high_pass"}
 
 
 def tour(rig):
-    for dtype in (torch.bool, torch.float16, torch.float32, torch.int64):
+    for dtype in (torch.bool, torch.int8, torch.float16, torch.float32, torch.int64):
         for shape in ((700, 3), (45, 50), (9, 255), (5, 700)):
             rig.check_sort(make_keys("normal", shape, dtype))
         with override(slice_length=0):
@@ -47,6 +48,8 @@ def tour(rig):
             rig.check_sort(fooling(6000, dtype, stride))
             rig.check_sort(zipf(9000, dtype).view(2, -1))
             rig.check_sort(make_keys("reversed", 3000, dtype))
+        with override(bucket_keys=0, piece_threads=128):
+            rig.check_segments(make_keys("uniform", 11_503, dtype), [9000, 3, 2500])
         with override(**LEVELS[2]):
             keys = torch.cat((bursts(8000, dtype), zipf(8000, dtype)))
             rig.check_sort(keys)

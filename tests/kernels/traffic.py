@@ -32,5 +32,5 @@ def sort_cost(rig, keys, dim=-1):
 
 
 def two_level_cost(rig, keys):
-    with override(**LEVELS[2] | {"most_buckets": 48}):
+    with override(**LEVELS[2] | {"most_buckets": 44}):
         return sort_cost(rig, keys)

@@ -14,7 +14,8 @@ def below(high, length):
 
 
 def costs(rig):
-    for dtype in (torch.bool, torch.bfloat16, torch.int32, torch.int64):
+    yield "bools", sort_cost(rig, make_keys("normal", 50_000, torch.bool))
+    for dtype in (torch.int8, torch.bfloat16, torch.int32, torch.int64):
         yield f"plain passes, {name_of(dtype)}", sort_cost(rig, make_keys("normal", 50_000, dtype))
     yield "int64 below 256", sort_cost(rig, below(256, 50_000))
     yield "ordered int32", sort_cost(rig, torch.arange(50_000, dtype=torch.int32))

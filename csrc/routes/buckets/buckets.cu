@@ -27,12 +27,13 @@ void take_lists(Level& level, u32 tasks, Workspace& workspace) {
 
 }  // namespace
 
-Route::Route(const SortJob& sort, Workspace& workspace)
+Route::Route(const SortJob& sort, Workspace& workspace, u32 most_listed, u32 least_length)
     : sort_(sort),
       job_{sort.gate,
            sort.plan.key,
            sort.plan.buckets,
            sort.rows,
+           {},
            sort.source,
            sort.sink,
            sort.run_hints,
@@ -47,38 +48,50 @@ Route::Route(const SortJob& sort, Workspace& workspace)
   const EqualRows& rows = job_.rows;
   job_.tile_keys = Divisor::of(partition_footprint(buckets.entry).keys);
   const u32 keys = u32(rows.count * rows.length);
-  u32 segments = u32(rows.count);
+  u32 segments = most_listed ? most_listed : u32(rows.count);
   for (const LevelPlan& level_plan : {buckets.first, buckets.middle, buckets.last}) {
     if (!level_plan.bucket_keys) continue;
     Level level{};
     level.plan = level_plan;
     level.strata = {Divisor::of(level_plan.sample_stride)};
     level.segments = segments;
-    if (levels_.empty()) {
+    const u32 numbers = most_listed ? keys / least_length : segments;
+    level.group_slots = keys / (level_plan.group_buckets * level_plan.bucket_keys) + numbers;
+    if (levels_.empty() && !most_listed) {
       level.tiles_per_row = divide_up(
           u32(rows.length) + (segments > 1 && rows.length % kWarpSize ? kWarpSize - 1 : 0),
           job_.tile_keys.value);
       level.tiles = segments * level.tiles_per_row;
     } else {
-      level.tiles = keys / job_.tile_keys.value + segments;
+      level.tiles = keys / job_.tile_keys.value + numbers;
+      take_lists(level, level.tiles, workspace);
     }
-    level.group_slots = keys / (level_plan.group_buckets * level_plan.bucket_keys) + segments;
-    if (!levels_.empty()) take_lists(level, level.tiles, workspace);
     segments = level.group_slots;
     levels_.push_back(level);
   }
 }
 
-void Route::enqueue(Queue& queue, Workspace& workspace) {
-  job_.zeroed_quads = u32(workspace.take<Quad>(0) - job_.zeroed);
-  take_lists(levels_[0], levels_[0].segments, workspace);
+void Route::enqueue(Queue& queue, SweepJob plain, Workspace& workspace) {
+  job_.list = plain.tiling.list;
+  Workspace reused = workspace;
+  enqueue_buckets(queue, reused);
+  plain.gate = {&job_.state->plain, 1};
+  enqueue_sweep(queue, sort_, plain, workspace);
+  if (reused.used() > workspace.used()) workspace = reused;
+}
+
+void Route::enqueue_buckets(Queue& queue, Workspace& workspace) {
+  if (!job_.list.spans) {
+    job_.zeroed_quads = u32(workspace.take<Quad>(0) - job_.zeroed);
+    take_lists(levels_[0], levels_[0].segments, workspace);
+  }
   for (Level& level : levels_) take_tables(level, workspace);
   take_buffers(workspace);
   for (size_t i = 0; i < levels_.size(); ++i) {
     job_.level = levels_[i];
     job_.next = i + 1 < levels_.size() ? levels_[i + 1] : Level{};
     enqueue_choose(queue, job_);
-    if (i == 0 && job_.rows.count == 1) enqueue_copy(queue, job_);
+    if (i == 0 && job_.is_vector()) enqueue_copy(queue, job_);
     enqueue_partition(queue, job_);
     job_.previous = job_.level;
   }
@@ -129,13 +142,7 @@ void Route::take_buffers(Workspace& workspace) {
 
 void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace) {
   Route route(sort, workspace);
-  SweepJob plain = take_sweep_job(sort, sort.rows.count, workspace);
-
-  Workspace reused = workspace;
-  route.enqueue(queue, reused);
-  plain.gate = route.declined();
-  enqueue_sweep(queue, sort, plain, workspace);
-  if (reused.used() > workspace.used()) workspace = reused;
+  route.enqueue(queue, take_sweep_job(sort, sort.rows.count, workspace), workspace);
 }
 
 }  // namespace fastsort::buckets

@@ -59,7 +59,22 @@ class ChooseBlock {
   }
 
  private:
-  FS_DEVICE void describe_segment(u32 begin, u32 length, u32 first_tile, u32 samples) const {
+  FS_DEVICE Row listed_row() const {
+    const LongSpan span = job_.list.spans[block_index()];
+    return job_.rows.span(span.begin, span.length);
+  }
+
+  FS_DEVICE u32 slot_number(u32 begin) const {
+    return job_.list.spans ? begin / job_.list.least_length : block_index();
+  }
+
+  FS_DEVICE u32 first_tile_at(u32 begin) const {
+    if (level_.tiles_per_row) return block_index() * level_.tiles_per_row;
+    return job_.tile_keys.floor(begin) + slot_number(begin);
+  }
+
+  FS_DEVICE void describe_segment(u32 begin, u32 length, u32 samples) const {
+    const u32 first_tile = first_tile_at(begin);
     samples_ = samples;
     segment_.number = block_index();
     segment_.first_cell = block_index() * level_.plan.most_cells;
@@ -81,7 +96,7 @@ class ChooseBlock {
 
   // Returns by how much more often keys equal a close neighbour than a distant key, in this thread.
   FS_DEVICE int sample_row() {
-    const Row row = job_.rows.at(block_index());
+    const Row row = job_.list.spans ? listed_row() : job_.rows.at(block_index());
     const u32 length = u32(row.length);
     const u32 samples = level_.strata.size.ceiling(length);
     const OwnStripe stripe(samples);
@@ -103,7 +118,7 @@ class ChooseBlock {
       });
     }
     if (thread_index() == 0) {
-      describe_segment(u32(row.sink), length, block_index() * level_.tiles_per_row, samples);
+      describe_segment(u32(row.sink), length, samples);
     }
     sync_block();
     return run_votes;
@@ -143,8 +158,9 @@ class ChooseBlock {
       // Copies that lie together do not spread by index, so the finish would have to merge them.
       const bool has_runs = job_.plan.entry.has_index && 4 * kItems * run_votes > int(samples_);
       prefers_plain = passes <= job_.plan.plain_passes + (has_runs ? kPassesPerMerge : 0);
+      prefers_plain |= ordered && job_.list.spans;  // They notice order too.
       state.prefers_plain = prefers_plain;
-      state.copy = ordered && job_.rows.count == 1;
+      state.copy = ordered && job_.is_vector();
       if (!state.copy) state.open_sort(prefers_plain);
     }
     return !block_any(prefers_plain);
@@ -171,7 +187,7 @@ class ChooseBlock {
     const u32 length = u32(sums >> 32) - u32(sums);
     if (!length) return false;
 
-    const u32 first_tile = job_.tile_keys.floor(begin) + block_index();
+    const u32 first_tile = first_tile_at(begin);
     const u32 capacity = block_threads() * kItems;
     const Strata strata = level_.strata;
     // A sample that would not fit is thinned evenly. Cut short, it would miss the last copies of
@@ -197,7 +213,7 @@ class ChooseBlock {
       // A bucket too small to have been sampled takes any key, and gets no splitter from it.
       if (!end) shared_.sample_numbers[0] = 0;
       segment_.source = column;
-      describe_segment(begin, length, first_tile, max(end, 1u));
+      describe_segment(begin, length, max(end, 1u));
     };
     shared_.scanner.scan(job_, column, count_samples, visit);
     sync_block();
@@ -231,7 +247,7 @@ class ChooseBlock {
 
   FS_DEVICE void list_work() const {
     const Task::Segment segment = segment_;
-    if (job_.is_first_level()) {
+    if (level_.tiles_per_row) {
       if (thread_index() == 0) level_.tasks[block_index()].segment = segment;
     } else {
       for (u32 tile = thread_index(); tile < segment.tiles; tile += block_threads()) {
@@ -240,10 +256,10 @@ class ChooseBlock {
     }
     const u32 size = level_.plan.group_buckets;
     const u32 group_keys = size * level_.plan.bucket_keys;
-    const u32 first = segment.begin / group_keys + block_index();
+    const u32 first = segment.begin / group_keys + slot_number(segment.begin);
     const bool is_last = block_index() + 1 == level_.segments;
     const u32 end = is_last ? level_.group_slots : segment.end / group_keys + block_index() + 1;
-    const u32 slots = job_.is_first_level() ? end - first : divide_up(segment.buckets, size);
+    const u32 slots = level_.tiles_per_row ? end - first : divide_up(segment.buckets, size);
     Group* groups = level_.groups + first;
     for (u32 i = thread_index(); i < slots; i += block_threads()) {
       const Group group{min(size, segment.buckets - i * size),
@@ -261,16 +277,23 @@ class ChooseBlock {
   IndexedKey<Word> items_[kItems]{};
 };
 
+// Returns whether this block has a row.
+FS_DEVICE bool begin_sort(const Job& job) {
+  if (!job.list.spans) {
+    if (grid_thread_index() == 0) *job.state = {};
+    fill_in_grid(job.zeroed, job.zeroed_quads, Quad{});
+    return block_index() < job.level.segments && !is_closed(job.gate);
+  }
+  const LevelPlan& plan = job.level.plan;
+  const bool fits = *job.list.longest <= plan.most_buckets * plan.bucket_keys;
+  if (!fits && grid_thread_index() == 0) job.state->open_sort(true);
+  return fits && block_index() < job.list.totals().spans;
+}
+
 template <class Word>
 FS_KERNEL(kMaxSorterThreads, 1)
 choose_splitters_kernel(FS_PARAMETER Job job) {
-  if (job.is_first_level()) {
-    if (grid_thread_index() == 0) *job.state = {};
-    fill_in_grid(job.zeroed, job.zeroed_quads, Quad{});
-    if (block_index() >= job.level.segments || is_closed(job.gate)) return;
-  } else if (is_closed({&job.state->buckets, 1})) {
-    return;
-  }
+  if (job.is_first_level() ? !begin_sort(job) : is_closed({&job.state->buckets, 1})) return;
   ChooseBlock<Word>(job).run();
 }
 
@@ -286,7 +309,8 @@ void enqueue_choose(Queue& queue, const Job& job) {
   const LevelPlan& plan = job.level.plan;
   const Footprint sample = choose_footprint(job.key.bytes, plan.most_buckets, plan.choose_threads);
   const u32 clearing_blocks = job.is_first_level() ? divide_up(job.zeroed_quads, kClearedQuads) : 0;
-  const LaunchShape shape{max(job.level.segments, clearing_blocks), plan.choose_threads, sample.shared_bytes};
+  const LaunchShape shape{max(job.level.segments, clearing_blocks), plan.choose_threads,
+                          sample.shared_bytes};
   with_word_type(job.key.bytes, [&](auto word) {
     enqueue<choose_splitters_kernel<decltype(word)>>(queue, "choose_splitters", shape, sample.keys,
                                                      job);

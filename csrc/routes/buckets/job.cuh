@@ -101,19 +101,20 @@ struct alignas(16) Task {
 
 // A segment that begins at entry b and is number n takes slots from b / size + n, for tiles and for
 // groups alike. That needs no scan, keeps neighbours together and leaves at most one slot unused.
+// Listed rows come in any order, so their n is b over the least length of such a row.
 struct Level {
   LevelPlan plan;
   Strata strata;  // Of the level's input.
   u32 segments;
   u32 tiles;
-  u32 tiles_per_row;  // On the first level.
+  u32 tiles_per_row;  // Where the segments are equal rows; otherwise 0.
   u32 group_slots;
-  Task* tasks;  // For each row on the first level; later for each tile, zeroed.
+  Task* tasks;  // For each equal row; otherwise for each tile, zeroed.
   void* splitter_keys;
   u32* splitter_ties;
   u16* cells;
   u16* offsets;   // For each segment: [bucket, and one more][tile], from the start of the tile.
-  Group* groups;  // Zeroed after the first level, whose blocks clear their own unused slots.
+  Group* groups;  // Zeroed, except that each equal row clears its own unused slots.
   Buffer sample;  // Of the level's input, left by the level before.
   Buffer output;
 };
@@ -123,6 +124,7 @@ struct Job {
   KeyType key;
   BucketPlan plan;
   EqualRows rows;
+  LongSpanList list;  // If it has spans, they are the rows, and there is one level.
   Records source;
   Records sink;
   RunHint* run_hints;
@@ -135,6 +137,7 @@ struct Job {
   Level level;
   Level next;
 
+  FS_HOST_DEVICE bool is_vector() const { return rows.count == 1 && !list.spans; }
   FS_HOST_DEVICE bool is_first_level() const { return !previous.segments; }
 
   FS_DEVICE Column column_of(const Group& group, u32 first_bucket, u32 buckets) const {

@@ -75,7 +75,8 @@ class PartitionBlock {
   FS_DEVICE void read_input() {
     const OwnStripe stripe = own_stripe();
     const i64 step = job_.rows.source.step;
-    const i64 row = row_offset(job_.rows.source, segment_.number);
+    const i64 row =
+        job_.list.spans ? segment_.begin * step : row_offset(job_.rows.source, segment_.number);
     Word keys[kItems];
     load_stripe<Word>(keys, job_.source.keys, row + i64(begin() - segment_.begin) * step, step,
                       stripe);
@@ -248,7 +249,8 @@ partition_kernel(FS_PARAMETER Job job) {
   assume_block_threads(kTileThreads);
   const Level& level = job.level;
   const auto shared = carve_shared<PartitionShared<Item, kFirstLevel>>();
-  fetch_work(shared.task, level.tasks + block_index() / (kFirstLevel ? level.tiles_per_row : 1));
+  fetch_work(shared.task,
+             level.tasks + block_index() / (kFirstLevel ? max(level.tiles_per_row, 1u) : 1));
   PartitionBlock<Item, kFirstLevel>(job, shared).run();
 }
 

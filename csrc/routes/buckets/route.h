@@ -5,6 +5,7 @@
 
 #include "core/sort_job.cuh"
 #include "routes/buckets/job.cuh"
+#include "routes/onesweep/job.cuh"
 
 namespace fastsort::buckets {
 
@@ -12,16 +13,16 @@ void sort_by_buckets(Queue& queue, const SortJob& sort, Workspace& workspace);
 
 class Route {
  public:
-  // Takes the parts of the workspace that must be zeroed.
-  Route(const SortJob& sort, Workspace& workspace);
+  // Takes the parts of the workspace that start at zero. With `most_listed`, the rows are spans
+  // that a kernel lists, and the caller zeroes those parts; otherwise the first kernel does.
+  Route(const SortJob& sort, Workspace& workspace, u32 most_listed = 0, u32 least_length = 0);
 
-  // Takes the rest of the workspace, and queues the kernels.
-  void enqueue(Queue& queue, Workspace& workspace);
-
-  // Open if the kernels leave the keys to plain passes, which may reuse all but the zeroed parts.
-  Gate declined() const { return {&job_.state->plain, 1}; }
+  // Takes the rest of the workspace, and queues the kernels. Then come the plain passes, which run
+  // if those decline, and reuse all but the zeroed parts.
+  void enqueue(Queue& queue, SweepJob plain, Workspace& workspace);
 
  private:
+  void enqueue_buckets(Queue& queue, Workspace& workspace);
   void take_tables(Level& level, Workspace& workspace) const;
   void take_buffers(Workspace& workspace);
 

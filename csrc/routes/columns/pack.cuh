@@ -128,7 +128,7 @@ FS_KERNEL(kPackThreads, kPackBlocks)
 pack_columns_kernel(FS_PARAMETER Job job) {
   const auto shared = carve_shared<RangesShared>();
   if (int(thread_index()) < 2 * job.count) {
-    shared.ranges[thread_index()] = load_relaxed(job.ranges() + thread_index());
+    shared.ranges[thread_index()] = job.ranges()[thread_index()];
   }
   sync_block();
   const bool needed = word_is_needed(job, shared);

@@ -1,5 +1,8 @@
 #include "routes/segments/route.h"
 
+#include <optional>
+
+#include "routes/buckets/route.h"
 #include "routes/onesweep/route.h"
 #include "routes/rows/api.h"
 #include "routes/rows/route.h"
@@ -26,7 +29,7 @@ u64 most_longer_than(const BinJob& job, i64 length) {
   return min(job.segments, job.keys / (length + 1));
 }
 
-// `sizes` has a word for each list, and then one for the long spans.
+// `sizes` has a word for each list, and then two for the long spans.
 void take_lists(BinJob& job, u64* sizes, Workspace& workspace) {
   u32 shorter = 0;
   for (int list = 0; list < BinJob::kLists; ++list) {
@@ -36,7 +39,8 @@ void take_lists(BinJob& job, u64* sizes, Workspace& workspace) {
     shorter = job.longest[list];
   }
   const u64 capacity = most_longer_than(job, shorter);
-  job.long_spans = {workspace.take<LongSpan>(capacity), sizes + BinJob::kLists, u32(capacity)};
+  job.long_spans = {workspace.take<LongSpan>(capacity), sizes + BinJob::kLists,
+                    sizes + BinJob::kLists + 1, u32(capacity), shorter + 1};
 }
 
 void enqueue_bins(Queue& queue, const BinJob& job, int offset_bytes) {
@@ -54,8 +58,13 @@ void enqueue_bins(Queue& queue, const BinJob& job, int offset_bytes) {
 void sort_segments(Queue& queue, const SortJob& sort, Workspace& workspace) {
   const SortPlan& plan = sort.plan;
   BinJob bins = bin_job(sort);
-  const i64 most_long = most_longer_than(bins, bins.longest[BinJob::kBlock]);
-  u64* list_sizes = workspace.take<u64>(BinJob::kLists + 1);
+  const u32 longest_on_chip = bins.longest[BinJob::kBlock];
+  const i64 most_long = most_longer_than(bins, longest_on_chip);
+  std::optional<buckets::Route> by_buckets;
+  if (most_long && plan.buckets.first.bucket_keys) {
+    by_buckets.emplace(sort, workspace, u32(most_long), longest_on_chip + 1);
+  }
+  u64* list_sizes = workspace.take<u64>(BinJob::kLists + 2);
   SweepJob sweep = take_sweep_job(sort, most_long, workspace);
   enqueue_zero(queue, workspace);
 
@@ -65,7 +74,11 @@ void sort_segments(Queue& queue, const SortJob& sort, Workspace& workspace) {
   enqueue_bins(queue, bins, plan.offset_bytes);
 
   // The long segments go first, since their second buffer may be part of the sink.
-  if (most_long) enqueue_sweep(queue, sort, sweep, workspace);
+  if (by_buckets) {
+    by_buckets->enqueue(queue, sweep, workspace);
+  } else if (most_long) {
+    enqueue_sweep(queue, sort, sweep, workspace);
+  }
   if (const SpanList list = bins.lists[BinJob::kBlock]; list.capacity) {
     sort_by_block(queue, sort, plan.block, list);
   }

@@ -33,7 +33,8 @@ struct Tally {
   u64* counts;                    // Later, each key's rank among the distinct ones.
   u64* inverted_first_positions;  // Optional. Inverted, so that zero means none.
 
-  FS_DEVICE bool holds() const { return entries && !load_relaxed(overflowed); }
+  // Once it has been filled.
+  FS_DEVICE bool holds() const { return entries && !*overflowed; }
 
   // The ordered word of entry 0.
   template <class Word>

@@ -32,14 +32,14 @@ class TallyBlock {
       : tally_(tally), shared_(carve_shared<TallyShared>()) {}
 
   FS_DEVICE void run() const {
-    if (block_any(thread_index() == 0 && !tally_.holds())) return;
+    if (has_overflowed()) return;
     if (thread_index() == 0) *shared_.lowest = tally_.lowest<Word>();
     const i64 tiles = divide_up(tally_.length, i64(kTallyTile));
     const i64 end = min(tiles * (block_index() + 1) / grid_blocks() * kTallyTile, tally_.length);
     for (i64 begin = tiles * block_index() / grid_blocks() * kTallyTile; begin < end;
          begin += kStretch) {
       clear_cache();
-      if (block_any(thread_index() == 0 && !tally_.holds())) return;
+      if (has_overflowed()) return;
       if (!count_stretch(begin, u32(min(end - begin, kStretch)))) {
         if (thread_index() == 0) store_relaxed(tally_.overflowed, 1u);
         return;
@@ -51,6 +51,10 @@ class TallyBlock {
  private:
   // The cache starts afresh this often, so that a key that turns frequent late still gets a slot.
   static constexpr i64 kStretch = 32 * kTallyTile;
+
+  FS_DEVICE bool has_overflowed() const {
+    return block_any(thread_index() == 0 && load_relaxed(tally_.overflowed));
+  }
 
   FS_DEVICE void clear_cache() const {
     fill_in_block(shared_.owners, TallyShared::kSlots, TallyShared::kFree);

@@ -3,7 +3,13 @@
 from functools import partial
 from math import isqrt
 
-from fastsort.backends.cuda.plan.structs import BucketPlan, EntryType, LevelPlan, SortPlan
+from fastsort.backends.cuda.plan.structs import (
+    BucketPlan,
+    EntryType,
+    LevelPlan,
+    SortPlan,
+    SortRoute,
+)
 from fastsort.backends.cuda.plan.target import WARP, Target, divide_up
 
 _MOST_KEYS = 2_000_000_000  # Positions, and sums of two, stay within 32 bits.
@@ -32,10 +38,13 @@ def plan_buckets(target: Target, plan: SortPlan) -> BucketPlan | None:
         least_keys //= 8
     elif value_bytes:
         least_keys *= 2
-    if key_bytes < 4 or not least_keys <= plan.rows * plan.length <= _MOST_KEYS:
+    is_ragged = plan.route is SortRoute.RAGGED
+    keys = plan.length if is_ragged else plan.rows * plan.length
+    if key_bytes < 4 or not least_keys <= keys <= _MOST_KEYS:
         return None
     entry = EntryType(key_bytes, plan.carried_payload_bytes > 0, value_bytes)
-    levels = _Levels(target, entry, plan.rows * plan.length).plan(plan.length)
+    planner = _Levels(target, entry, keys)
+    levels = planner.plan_ragged() if is_ragged else planner.plan(plan.length)
     if not levels:
         return None
     # Modelled on 9e6 int32: two passes take 181 µs, three about 255, and two levels 215 to 260.
@@ -81,6 +90,12 @@ class _Levels:
             levels.append(self._level(length, 3 * fan if levels else fan, fine=False))
         most_buckets = 3 * divide_up(length, self.fine_keys)
         return [*levels, self._level(self.fine_keys, most_buckets, fine=True)]
+
+    def plan_ragged(self) -> list[LevelPlan]:
+        """One level. A segment that is too long for it sends them all to plain passes."""
+        # Two blocks that choose splitters then share a multiprocessor.
+        buckets = min(self.most_buckets, self.most_samples // 2 // _FINE_SAMPLES)
+        return [self._level(self.fine_keys, buckets, fine=True)]
 
     def _level(self, bucket_keys: int, most_buckets: int, fine: bool) -> LevelPlan:
         most_buckets = min(most_buckets, self.most_buckets)

@@ -34,6 +34,7 @@ REASONS = {
     SortRoute.SLICES: "each block reads a whole row, and sorts one slice of its order",
     SortRoute.SWEEP: "long rows take a onesweep pass for each digit that varies",
     SortRoute.TWO_PASS: "16-bit floats are sorted in tiles by one digit, and moved by the other",
+    SortRoute.BOOLS: "bools are packed into bits, counted and split",
     SortRoute.BUCKETS: (
         "many keys are partitioned into sampled buckets and finished on chip, "
         "unless the device finds them in order, or plain passes cheaper"
@@ -116,6 +117,8 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         return plan._replace(route=SortRoute.SLICES, select=slices)
     if on_chip:
         return plan._replace(route=SortRoute.BLOCK, block=_row_block(target, problem, staged))
+    if _splits_bools(problem):
+        return plan._replace(route=SortRoute.BOOLS)
     if _takes_two_passes(target, problem):
         return plan._replace(route=SortRoute.TWO_PASS)
 
@@ -123,6 +126,16 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
     if not problem.low_bit and (buckets := plan_buckets(target, plan)):
         return plan._replace(route=SortRoute.BUCKETS, buckets=buckets)
     return plan
+
+
+def _splits_bools(problem: Problem) -> bool:
+    return (
+        problem.key.bytes == 1
+        and problem.key.infinity > 0
+        and not problem.given_payload_bytes
+        and not problem.selection
+        and problem.layouts.length < 1 << 31
+    )
 
 
 def _takes_two_passes(target: Target, problem: Problem) -> bool:
@@ -173,10 +186,10 @@ def _row_block(target: Target, problem: Problem, staged: int) -> Grid:
 
 
 def _segment_block(target: Target, problem: Problem, threads: int) -> Grid:
-    """Blocks that share out a list which the device makes."""
+    """Blocks that share out a list which the device makes. Three waves even out its lengths."""
     threads = min(threads, _largest_block(target, problem.key.bytes, 0)[0])
     shared_bytes = target.kernels.block_footprint(problem.key.bytes, 0, threads)[1]
-    blocks = min(target.resident_blocks(threads, shared_bytes), divide_up(problem.keys, 256))
+    blocks = min(3 * target.resident_blocks(threads, shared_bytes), divide_up(problem.keys, 256))
     return Grid(blocks, threads)
 
 
@@ -212,7 +225,7 @@ def plan_sample(target: Target, keys: int) -> SamplePlan:
 
 def _ragged(target: Target, problem: Problem, plan: SortPlan) -> SortPlan:
     large_threads = max(target.tuning.piece_threads, _SMALL_SEGMENT_THREADS)
-    return plan._replace(
+    plan = plan._replace(
         route=SortRoute.RAGGED,
         network=NetworkPlan(
             target.streaming_blocks(problem.keys, target.kernels.ROW_TILE_KEYS // 4),
@@ -222,3 +235,4 @@ def _ragged(target: Target, problem: Problem, plan: SortPlan) -> SortPlan:
         block=_segment_block(target, problem, large_threads),
         sweep=_sweep(target, problem, plan.carried_payload_bytes),
     )
+    return plan._replace(buckets=plan_buckets(target, plan))

@@ -109,6 +109,7 @@ class SortRoute(Enum):
     SLICES = auto()
     SWEEP = auto()
     TWO_PASS = auto()
+    BOOLS = auto()
     BUCKETS = auto()
     RAGGED = auto()
     WARP_SELECT = auto()
