@@ -36,7 +36,7 @@ constexpr u32 kSorterThreadBound = kHas64Kb && sizeof(Word) == 8 ? 768 : kMaxSor
 // Onesweep. The plan chooses the threads.
 constexpr u32 kMaxSweepThreads = 512;
 template <class Key>
-constexpr int kHistogramItems = sizeof(Key) == 8 ? 8 : 16;
+constexpr int kHistogramItems = sizeof(Key) == 8 ? 10 : 16;
 constexpr int kHistogramBlocks = 2;
 // Where shared memory is small, tiles of wide records fill it with no more than 768 threads.
 template <bool kIsWide>

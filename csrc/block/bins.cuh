@@ -2,6 +2,7 @@
 #pragma once
 
 #include "block/scan.cuh"
+#include "core/keys.cuh"
 
 namespace fastsort {
 
@@ -12,13 +13,18 @@ struct Interpolation {
   u32 shift;
   u32 multiplier;
 
-  static FS_DEVICE Interpolation over(Range<Word> range, u32 bins) {
+  template <class... Order>
+  static FS_DEVICE Interpolation over(Range<Word> range, u32 bins, const Order&...) {
     const Word span = range.high - range.low;
     const u32 shift = 8 * sizeof(Word) - max(bit_length(span), 1);
     const u32 greatest = max(top_bits(span << shift), 1u << 31);
     return {range.low, shift, (bins << 16) / ((greatest >> 16) + 1)};
   }
 
+  template <class Body>
+  FS_DEVICE void simplify(Body body) const {
+    body(*this);
+  }
   FS_DEVICE u32 bin(Word key) const { return multiply_high(scaled(key), multiplier); }
   // How far into its bin the key lies, of 65,536.
   FS_DEVICE u32 fraction(Word key) const { return scaled(key) * multiplier >> 16; }
@@ -31,6 +37,47 @@ struct Interpolation {
     return top_bits((key - low) << shift);
   }
 };
+
+// Floats of both signs span every small exponent, though few keys have one. This leaves most bins
+// to the exponents near either end, which usually spares a second count.
+struct FloatInterpolation {
+  static constexpr u32 kOuterExponents = 7;
+
+  Interpolation<u32> even;
+  u32 middle_begin;
+  u32 middle_end;
+  u32 middle_shift;  // 0 for other keys, which are spread evenly.
+
+  static FS_DEVICE FloatInterpolation over(Range<u32> range, u32 bins, const KeyOrder<u32>& order) {
+    const u32 outer = kOuterExponents * (order.infinity & (0 - order.infinity));
+    FloatInterpolation map{};
+    if (order.infinity > 1 && range.low < order.sign - outer && range.high > order.sign + outer) {
+      map = {{}, range.low + outer, range.high - outer, u32(count_ones(order.infinity) - 3)};
+    }
+    map.even = Interpolation<u32>::over({map.squeeze(range.low), map.squeeze(range.high)}, bins);
+    return map;
+  }
+
+  // Calls `body` with the cheapest map that gives the same bins.
+  template <class Body>
+  FS_DEVICE void simplify(Body body) const {
+    middle_shift ? body(*this) : body(even);
+  }
+  FS_DEVICE u32 bin(u32 key) const { return even.bin(squeeze(key)); }
+  FS_DEVICE u32 fraction(u32 key) const { return even.fraction(squeeze(key)); }
+
+ private:
+  // It may wrap, which differences do not notice.
+  FS_DEVICE u32 squeeze(u32 key) const {
+    const u32 within = min(max(key, middle_begin), middle_end);
+    return key - within + (within >> middle_shift);
+  }
+};
+
+// For keys that may span a whole distribution. With 64 bits, squeezing costs what it saves.
+template <class Word>
+using WideInterpolation =
+    std::conditional_t<sizeof(Word) == 4, FloatInterpolation, Interpolation<Word>>;
 
 // Bins are named by their offset in bytes, which spares each access a shift.
 template <u32 kQuadsPerThread>

@@ -12,7 +12,7 @@
 namespace fastsort {
 
 // N is odd, so that the threads' windows start in different banks.
-template <class Item, int N>
+template <class Item, int N, class Scale = Interpolation<typename Item::Word>>
 class BlockSorter {
   using Word = typename Item::Word;
   static_assert(N % 2);
@@ -26,7 +26,7 @@ class BlockSorter {
   // What the arena hands out next may be used before `sort`, which overwrites it.
   template <class Arena>
   FS_HOST_DEVICE BlockSorter(Arena& arena, u32 threads)
-      : scale_(arena.template take<Interpolation<Word>>(1)),
+      : scale_(arena.template take<Scale>(1)),
         key_partials_(arena.template take<Word>(2 * kWarpSize)),
         index_partials_(arena.template take<u32>(2 * kWarpSize)),
         sorted_(EntryArrays<Item>::take(arena.overlay(), threads * kItems + 1)),
@@ -34,19 +34,23 @@ class BlockSorter {
         pivots_(arena.template take<Word>(threads * kItems / kCrowd + 1)) {}
 
   // Takes ordered keys, at least one. In a warp that has any, items past the end must repeat one of
-  // them. `length` is in shared memory, to spare a register. Ends with a barrier.
-  FS_DEVICE void sort(Item (&items)[kItems], const u32& length) const {
+  // them. `length` is in shared memory, to spare a register. Ends with a barrier. `order` is for
+  // a Scale that needs the keys' KeyOrder.
+  template <class... Order>
+  FS_DEVICE void sort(Item (&items)[kItems], const u32& length, const Order&... order) const {
     bins_.clear();
     Range<Word> range;
     OwnStripe(length).for_all([&](int i) { range.include(items[i].key); });
     range = block_range(range, key_partials_);
-    const auto scale = Interpolation<Word>::over(range, key_bins());
+    const auto scale = Scale::over(range, key_bins(), order...);
     if (thread_index() == 0) *scale_ = scale;
 
     u32 bins[kItems];
     if (range.low != range.high) {
-      FS_UNROLL
-      for (int i = 0; i < kItems; ++i) bins[i] = scale.bin(items[i].key) * Bins::kBytes;
+      scale.simplify([&](const auto& map) {
+        FS_UNROLL
+        for (int i = 0; i < kItems; ++i) bins[i] = map.bin(items[i].key) * Bins::kBytes;
+      });
     } else if constexpr (Item::kHasIndex) {
       const auto by_index = spread_indices(items, length, key_bins());
       FS_UNROLL
@@ -149,7 +153,7 @@ class BlockSorter {
     repeats = block_any(repeats);
     bins_.clear();
 
-    const Interpolation<Word> scale = *scale_;
+    const Scale scale = *scale_;
     const u32 own_tie = thread_index() * kItems + length;
     const u32 bins_per_slot = (key_bins() << 16) / length;
     const auto move = [&](int i, u32 fraction) {
@@ -268,7 +272,7 @@ class BlockSorter {
   }
 
   // Read back from here, it keeps the compiler from holding each key's product in a register.
-  Interpolation<Word>* scale_;
+  Scale* scale_;
   Word* key_partials_;
   u32* index_partials_;
   EntryArrays<Item> sorted_;

@@ -9,7 +9,7 @@ namespace fastsort::buckets {
 
 template <class Word>
 struct ChooseShared {
-  using Sorter = BlockSorter<IndexedKey<Word>, kChooseItems<Word>>;
+  using Sorter = BlockSorter<IndexedKey<Word>, kChooseItems<Word>, WideInterpolation<Word>>;
 
   Task::Segment* segment;
   u32* samples;
@@ -53,7 +53,7 @@ class ChooseBlock {
     } else if (!sample_bucket()) {
       return;
     }
-    shared_.sorter.sort(items_, samples_);
+    shared_.sorter.sort(items_, samples_, KeyOrder<Word>(job_.key, sizeof(Word)));
     SplitterChoice(level_, shared_.choice, shared_.sorter, samples_, segment_).write();
     list_work();
   }

@@ -8,7 +8,7 @@
 namespace fastsort {
 
 template <class Word>
-using RowSorter = BlockSorter<IndexedKey<Word>, kBlockSortItems<Word>>;
+using RowSorter = BlockSorter<IndexedKey<Word>, kBlockSortItems<Word>, WideInterpolation<Word>>;
 
 template <class Word>
 struct BlockShared {
@@ -88,7 +88,7 @@ class RowBlock {
     IndexedKey<Word> items[kItems];
     FS_UNROLL
     for (int i = 0; i < kItems; ++i) items[i] = {keys_[i], stripe.position(i), {}};
-    shared_.sorter.sort(items, *shared_.length);
+    shared_.sorter.sort(items, *shared_.length, order_);
   }
 
   template <class Stored, int N>
@@ -135,6 +135,14 @@ class RowBlock {
           }
         });
       };
+      if (sink.keys && sink.payload_bytes == 8 && !job_.staged_payload_bytes) {
+        // The usual case, with no test left in its loop.
+        u64* indices = static_cast<u64*>(sink.payloads) + row.sink;
+        return for_each_sorted([&](u32 at, Word key, u32 position) {
+          keys[at] = Key(order_.bits_of(key));
+          indices[at] = row.first_index + position;
+        });
+      }
       if (sink.payloads) return with_width<u64>(sink.payload_bytes, store_with);
       store_with(None{});
     });
