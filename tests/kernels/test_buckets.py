@@ -22,6 +22,13 @@ def levels_of(rig, *args):
     return sum(line.startswith("partition") for line in kernels)
 
 
+def test_many_short_rows_take_buckets_sooner_than_few_long_ones(rig):
+    keys = make_keys("normal", 1_200_000, torch.float32)
+    assert rig.route(fastsort.sort, keys.view(3, -1)) == "sweep"
+    assert rig.route(fastsort.sort, keys.view(60, -1)) == "buckets"
+    rig.check_sort(keys.view(60, -1))
+
+
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", WIDE, ids=name_of)
 def test_every_dtype_and_kind(rig, dtype, descending):

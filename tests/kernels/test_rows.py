@@ -52,6 +52,18 @@ def test_crowded_bins_on_chip(rig, dtype, copies):
     rig.check_sort(keys, descending=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=name_of)
+def test_floats_that_reach_any_exponent_on_either_side(rig, dtype):
+    """Bins are spread by how far the keys reach from zero, so each row has other ends."""
+    limits = torch.finfo(dtype)
+    reaches = (0, limits.tiny / 2, limits.tiny * 64, limits.tiny * 128, 1, limits.max, torch.inf)
+    uniform = make_keys("uniform", 700, dtype).nan_to_num()
+    keys = torch.stack([uniform.clamp(-low, high) for low in reaches for high in reaches])
+    assert rig.route(fastsort.sort, keys) == "block"
+    for descending in (False, True):
+        rig.check_sort(keys, descending=descending)
+
+
 def test_the_cost_on_chip_is_bounded(counted):
     """Interpolation, a second split for repeats, and the merge sort for what still crowds."""
     costs = []

@@ -38,6 +38,8 @@ def plan_buckets(target: Target, plan: SortPlan) -> BucketPlan | None:
         least_keys //= 8
     elif value_bytes:
         least_keys *= 2
+    # Short rows need one level, whose samples are sorted side by side, so they gain sooner.
+    least_keys = min(least_keys, least_keys // 4 + 10 * plan.length)
     is_ragged = plan.route is SortRoute.RAGGED
     keys = plan.length if is_ragged else plan.rows * plan.length
     if key_bytes < 4 or not least_keys <= keys <= _MOST_KEYS:

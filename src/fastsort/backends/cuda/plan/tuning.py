@@ -38,6 +38,7 @@ class Tuning(NamedTuple):
     """From this many 32-bit keys, partition into buckets and finish each on chip.
 
     64-bit keys do so from an eighth as many, and 32-bit keys with a value from twice as many.
+    Many short rows do so from a quarter as many, plus ten times a row's length.
     Modelled on an H100, in µs for buckets and for plain passes:
 
     - 3.5e6 random keys, 110 and 132; with 200 copies of each, 126 and 122.
