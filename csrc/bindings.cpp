@@ -42,7 +42,7 @@ struct pybind11::detail::type_caster<fastsort::Route> {
 FS_FROM_NAMED_TUPLE(KeyType, bytes, infinity, flip)
 FS_FROM_NAMED_TUPLE(Layout, inner, outer_stride, inner_stride, step, group_bits)
 FS_FROM_NAMED_TUPLE(Grid, blocks, threads)
-FS_FROM_NAMED_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters, low_bit)
+FS_FROM_NAMED_TUPLE(SweepPlan, grid, histogram_blocks, wide_counters)
 FS_FROM_NAMED_TUPLE(NetworkPlan, blocks, width_bits)
 FS_FROM_NAMED_TUPLE(SamplePlan, size, slots)
 FS_FROM_NAMED_TUPLE(EntryType, key_bytes, has_index, value_bytes)
@@ -69,7 +69,8 @@ FS_FROM_NAMED_TUPLE(ThinPlan, column, length, gate, sample, least_copies, blocks
 FS_FROM_NAMED_TUPLE(RunSearch, column, length, shortened_length, tally, blocks, has_hints,
                     finds_counts, workspace)
 FS_FROM_NAMED_TUPLE(RunArrays, size, fill, total, values, counts, first_positions, inverse, order,
-                    order_bytes, run_numbers)
+                    order_bytes, marks)
+FS_FROM_NAMED_TUPLE(InvertPlan, length, gate, tile_bits, window_bits, part_bits, workspace, order)
 
 namespace py = pybind11;
 using namespace fastsort;
@@ -129,6 +130,9 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
   module.def("most_buckets", buckets::most_buckets);
   module.def("most_sorter_threads", most_sorter_threads);
   module.def("run_blocks", run_blocks);
+  module.def("most_windows", most_windows);
+  module.def("invert_shared_bytes", invert_shared_bytes);
+  module.def("invert_bytes", invert_bytes);
   module.def("thin_bytes", thin_bytes);
   module.def("run_search_bytes", run_search_bytes);
   module.attr("TWO_PASS_SHARED_BYTES") = two_pass::most_shared_bytes();
@@ -172,7 +176,8 @@ PYBIND11_MODULE(FASTSORT_MODULE, module) {
       .def("sort", run_sorter, unlocked)
       .def("transpose", transpose, unlocked)
       .def("gather", gather, unlocked)
-      .def("scatter", scatter, unlocked)
+      .def("sort_by_window", sort_by_window, unlocked)
+      .def("write_windows", write_windows, unlocked)
       .def("measure_columns", measure_columns, unlocked)
       .def("pack_columns", pack_columns, unlocked)
       .def("rank_rows", rank_rows, unlocked)

@@ -97,10 +97,11 @@ constexpr int kThinItems = 8;
 constexpr u32 kThinTile = kThinThreads * kThinItems;
 constexpr int kThinBlocks = 2;
 
-constexpr u32 kScatterThreads = 512;
-constexpr int kScatterItems = 8;
-constexpr u32 kScatterTile = kScatterThreads * kScatterItems;
-constexpr int kScatterBlocks = 2;
+// A large inverse. A thread has 32 keys of a tile or window, whose sizes the plan chooses.
+constexpr u32 kByWindowThreads = 512;
+constexpr int kByWindowBlocks = kSmallSharedMemory ? 1 : 2;
+constexpr int kWindowItems = 16;
+constexpr u32 kWindowPartThreads = 512;
 
 // Columns.
 constexpr u32 kPackThreads = 256;

@@ -140,6 +140,7 @@ class BinsOf {
 
   FS_DEVICE u32 first_slot(u32 bin) const { return *counter(bin); }
   FS_DEVICE u32 take_slot(u32 bin) const { return atomic_add(counter(bin), 1u); }
+  FS_DEVICE u32 take_slots(u32 bin, u32 count) const { return atomic_add(counter(bin), count); }
   FS_DEVICE u32 take_slot(u32 bin, u32 peers) const {
     return take_slot_in_order(counter(bin), peers);
   }

@@ -15,10 +15,10 @@ class RunMap {
 
  public:
   template <class Arena>
-  FS_HOST_DEVICE RunMap(Arena& arena, u32 threads)
+  FS_HOST_DEVICE RunMap(Arena& arena, u32 threads, u32 most_runs)
       : first_runs_(arena.template take<u32>(threads / kWarpSize)),
         marks_(arena.template take<Quad>(threads / kWarpSize * kQuads)),
-        shifts_(arena.template take<u32>(threads * kItems)) {}
+        shifts_(arena.template take<u32>(most_runs)) {}
 
   // Barriers must come between these three steps.
   FS_DEVICE void clear() const {

@@ -38,7 +38,6 @@ struct SweepPlan {
   Grid grid;
   u32 histogram_blocks;
   bool wide_counters;
-  int low_bit;  // Lower bits of an integer key are ignored.
 };
 
 struct NetworkPlan {

@@ -10,6 +10,7 @@ LEVELS = {
     levels: {"bucket_keys": 0, "block_length": 0, "slice_length": 0, "most_buckets": most_buckets}
     for levels, most_buckets in ((1, 1024), (2, 10), (3, 8))
 }
+THINNING = {"grouped_inverse_keys": 0, "thinning_keys": 0}
 COPY, BUCKETS, PLAIN = {"copy"}, {"buckets"}, {"plain"}
 
 

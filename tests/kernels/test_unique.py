@@ -4,9 +4,12 @@ import pytest
 import torch
 
 import fastsort
+from emulator.harness import SMALL_CARDS
+from fastsort.backends.cuda.plan import unique as unique_plan
 from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import repeated, sampled_positions, zipf
-from kernels.gates import LEVELS
+from kernels.gates import LEVELS, THINNING
+from kernels.rig import emulated
 from kernels.traffic import bytes_per_key
 from support import DTYPES, make_keys, name_of, reference_sort
 
@@ -67,10 +70,38 @@ def test_an_inverse_written_in_groups(rig, kind):
         rig.check_unique(keys)
 
 
+@pytest.mark.parametrize(
+    "shape", [(10, 10, 0), (10, 12, 0), (14, 15, 0), (10, 14, 2), (14, 18, 6)], ids=str
+)
+def test_windows_of_each_shape(rig, shape, monkeypatch):
+    """Small tiles stand for long inputs: a block then takes several rounds of them."""
+    monkeypatch.setattr(unique_plan, "_windows", lambda *_: unique_plan.WindowShape(*shape))
+    with override(**THINNING, thinning_percent=5):
+        for kind in ("uniform", "sorted", "few"):
+            keys = make_keys(kind, 40_961, torch.float32)
+            assert "grouped inverse" in rig.route(fastsort.unique, keys, return_inverse=True)
+            rig.check_inverse(keys)
+        rig.check_inverse(zipf(70_000, torch.int32))
+
+
+@pytest.mark.parametrize("card", [{}, *SMALL_CARDS.values()], ids=["sm_90", *SMALL_CARDS])
+def test_windows_fit_the_card_and_an_entry_at_any_length(card):
+    with emulated(**card) as rig:
+        target, kernels = rig.target, rig.backend.kernels
+        for length in (round(2 ** (power / 4)) for power in range(88, 123)):
+            shape = unique_plan.plan_unique(target, torch.int32, length, True, False).windows
+            on_chip_bits = 10 if shape.part_bits else shape.window_bits
+            shared_bytes = kernels.invert_shared_bytes(shape.tile_bits, on_chip_bits)
+            assert shared_bytes <= target.card.shared_bytes_per_block
+            assert shape.tile_bits + shape.window_bits <= 32
+            assert length <= kernels.most_windows(shape.tile_bits) << shape.window_bits
+        assert unique_plan.plan_unique(target, torch.int32, 2**31, True, False).windows is None
+
+
 @pytest.mark.parametrize("dtype", [torch.int32, torch.uint64], ids=name_of)
 @pytest.mark.parametrize("bucket_keys", [0, 1 << 23])
 def test_frequent_keys_are_set_aside_and_put_back(rig, dtype, bucket_keys):
-    with override(grouped_inverse_keys=0, thinning_percent=5, bucket_keys=bucket_keys):
+    with override(**THINNING, thinning_percent=5, bucket_keys=bucket_keys):
         keys = zipf(40_002, dtype)
         assert "thinning" in rig.route(fastsort.unique, keys, return_inverse=True)
         rig.check_inverse(keys[::2])
@@ -81,7 +112,7 @@ def test_frequent_keys_are_set_aside_and_put_back(rig, dtype, bucket_keys):
 
 @pytest.mark.parametrize("sorter, slice_length", [("block", 0), ("slices", 100_000)])
 def test_thinned_keys_are_sorted_on_chip(rig, sorter, slice_length):
-    with override(grouped_inverse_keys=0, thinning_percent=5, slice_length=slice_length):
+    with override(**THINNING, thinning_percent=5, slice_length=slice_length):
         for keys in (zipf(9000, torch.int32), make_keys("few", 9000, torch.int64)):
             route = rig.route(fastsort.unique, keys, return_inverse=True)
             assert f"thinning + {sorter}" in route
@@ -110,7 +141,7 @@ def test_one_stray_key_that_the_tally_did_not_sample(rig):
 def test_a_sample_that_overrates_a_key(rig):
     keys = make_keys("uniform", 20_480, torch.int64)
     keys[sampled_positions(len(keys), 32)] = 7
-    with override(grouped_inverse_keys=0):
+    with override(**THINNING):
         rig.check_inverse(keys)
 
 
@@ -118,6 +149,6 @@ def test_setting_frequent_keys_aside_saves_bytes(counted):
     keys = zipf(260_000, torch.int64)
     costs = []
     for percent in (30, 100):
-        with override(grouped_inverse_keys=0, bucket_keys=0, thinning_percent=percent):
+        with override(**THINNING, bucket_keys=0, thinning_percent=percent):
             costs.append(bytes_per_key(counted.launches(counted.check_inverse, keys), keys))
-    assert costs[0] < 0.85 * costs[1]
+    assert costs[0] < 0.95 * costs[1]

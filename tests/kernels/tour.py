@@ -6,14 +6,14 @@ import torch
 
 from fastsort.backends.cuda.plan.table import override
 from kernels.distributions import bursts, fooling, misleading, zipf
-from kernels.gates import LEVELS
+from kernels.gates import LEVELS, THINNING
 from kernels.rig import emulated, on_gpu
 from support import make_keys
 
 KERNELS = {
     *("network_rows", "block_rows", "transpose", "histogram", "onesweep", "bin_segments"),
     *("choose_splitters", "copy_ordered", "partition", "finish", "count_ties", "restore_ties"),
-    *("draw", "gather", "scatter"),
+    *("draw", "gather", "sort_by_window", "write_windows"),
     *("measure_columns", "pack_columns", "tally", "look_up", "count_runs", "write_runs"),
     *("choose_frequent", "thin", "restore", "open_tally"),
     *("select_in_warp", "select_in_blocks", "sample_minima", "sort_sample", "sort_slices"),
@@ -57,7 +57,7 @@ def tour(rig):
             rig.check_sort(keys >> keys.itemsize * 4)
             rig.check_unique(keys[4000:])
             rig.check_by_key(keys[7000:], make_keys("uniform", 9000, dtype))
-        with override(block_length=0, slice_length=0, grouped_inverse_keys=0, thinning_percent=5):
+        with override(block_length=0, slice_length=0, **THINNING, thinning_percent=5):
             rig.check_inverse(zipf(9000, dtype))
         keys = make_keys("few", 1100, dtype)
         rig.check_by_key(keys, make_keys("uniform", (1100, 5), dtype), keys)

@@ -70,7 +70,8 @@ class Gather {
 
  public:
   template <class Arena>
-  FS_HOST_DEVICE Gather(Arena& arena, u32 threads) : scanner_(arena), map_(arena, threads) {}
+  FS_HOST_DEVICE Gather(Arena& arena, u32 threads)
+      : scanner_(arena), map_(arena, threads, threads * kItems) {}
 
   // Maps the keys from `skipped` on, as far as the block has room, and calls see(run, keys before
   // it) as RunScanner does. A barrier must follow.

@@ -60,10 +60,6 @@ class HistogramBlock {
     Word keys[kItems];
     load_stripe<Key>(keys, job_.source.keys, job_.tiling.source_offset(tile), step(), stripe);
     order_.template apply<Key>(keys);
-    if (job_.plan.low_bit) {
-      FS_UNROLL
-      for (Word& key : keys) key >>= job_.plan.low_bit;
-    }
 
     const Word first = shuffle(keys[0], 0);
     count(keys, stripe, first, survey_bits(keys, stripe, first));
@@ -118,7 +114,7 @@ class HistogramBlock {
     if (lane == 0 && tile.begin + stripe.first > 0) {
       const i64 offset = job_.tiling.source_offset(tile) + (i64(stripe.first) - 1) * step();
       const Word previous = order_.of(static_cast<const Key*>(job_.source.keys)[offset]);
-      steps |= Survey::step(previous >> job_.plan.low_bit, keys[0]);
+      steps |= Survey::step(previous, keys[0]);
     }
     steps_ |= warp_or(steps);
   }

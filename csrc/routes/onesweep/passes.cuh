@@ -250,7 +250,7 @@ class SweepBlock {
   FS_DEVICE void find_digits(u32 (&digits)[N], KeyOf key_of) const {
     KeyOrder<Word> order(job_.key, sizeof(Key));
     order.flip ^= Word(pass_.flip);
-    const int shift = job_.plan.low_bit + kDigitBits * pass_.digit_place;
+    const int shift = kDigitBits * pass_.digit_place;
     order.template with_map<Key>([&](auto ordered) {
       FS_UNROLL
       for (int i = 0; i < N; ++i) digits[i] = u8(ordered(key_of(i)) >> shift);

@@ -30,7 +30,7 @@ struct HighShared {
         offsets(arena.template take<u32>(kRadix)),
         indices(arena.template take<u32>(kTwoPassTile)),
         ranker(arena, kTwoPassThreads),
-        map(arena.overlay(), kTwoPassThreads),
+        map(arena.overlay(), kTwoPassThreads, kTwoPassTile),
         entries(arena.rewind().template take<Entry>(kTwoPassTile)) {}
 };
 

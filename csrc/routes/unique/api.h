@@ -69,7 +69,7 @@ struct RunArrays {
   Address inverse;
   Address order;  // Each key's position in the input; the identity if absent.
   int order_bytes;
-  Address run_numbers;  // If present, gets a u32 for each key, and the caller scatters them.
+  Address marks;  // If present, gets RunMarks, from which the caller makes the inverse.
 };
 
 size_t run_search_bytes(const RunSearch& search);
@@ -78,8 +78,27 @@ Address begin_run_search(Queue& queue, const RunSearch& search);
 void count_runs(Queue& queue, const RunSearch& search);
 void write_runs(Queue& queue, const RunSearch& search, const RunArrays& arrays);
 
-// sink[positions[i]] = values[i], from 32-bit arrays.
-void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Gate gate);
+// The runs of 32 sorted keys.
+struct alignas(8) RunMarks {
+  u32 starts;       // A bit for each key that starts one.
+  u32 earlier_run;  // That of the key before these.
+};
+
+// Makes a large inverse from marks and 32-bit positions; see invert.cuh.
+struct InvertPlan {
+  i64 length;
+  Gate gate;
+  u32 tile_bits;
+  u32 window_bits;    // With `tile_bits`, at most 32.
+  u32 part_bits;      // 0 if a window fits in shared memory.
+  Address workspace;  // It starts with the marks.
+  Address order;      // Is overwritten.
+};
+
+size_t invert_bytes(const InvertPlan& plan);
+u32 invert_shared_bytes(u32 tile_bits, u32 window_bits);
+u32 most_windows(u32 tile_bits);
+void sort_by_window(Queue& queue, const InvertPlan& plan);
+void write_windows(Queue& queue, const InvertPlan& plan, Address sink, int sink_bytes);
 
 }  // namespace fastsort

@@ -1,6 +1,6 @@
-// Launches the kernels of a large inverse: those that set frequent keys aside, and the scatter.
+// Launches the kernels of a large inverse: those that write it, and set frequent keys aside.
 #include "routes/unique/api.h"
-#include "routes/unique/scatter.cuh"
+#include "routes/unique/invert.cuh"
 #include "routes/unique/thin.cuh"
 
 namespace fastsort {
@@ -34,7 +34,58 @@ size_t with_thin_job(const ThinPlan& plan, Body body) {
   return workspace.used();
 }
 
+InvertJob invert_job(const InvertPlan& plan, Workspace& workspace) {
+  const i64 tiles = divide_up(plan.length, i64(1) << plan.tile_bits);
+  const u32 windows = u32(divide_up(plan.length, i64(1) << plan.window_bits));
+  return {plan,
+          windows,
+          workspace.take<RunMarks>(divide_up(plan.length, i64(kWarpSize))),
+          workspace.take<u32>(tiles),
+          workspace.take<u16>(tiles * (windows + 1)),
+          as<u32>(plan.order),
+          nullptr};
+}
+
+u32 threads_for(u32 key_bits) { return (1u << key_bits) / kWarpSize; }
+
 }  // namespace
+
+size_t invert_bytes(const InvertPlan& plan) {
+  Workspace workspace(nullptr);
+  invert_job(plan, workspace);
+  return workspace.used();
+}
+
+u32 invert_shared_bytes(u32 tile_bits, u32 window_bits) {
+  return max(shared_bytes<ByWindowShared>(threads_for(tile_bits)),
+             shared_bytes<WindowShared>(threads_for(window_bits), true));
+}
+
+// The bin after the last window's gives its end.
+u32 most_windows(u32 tile_bits) { return threads_for(tile_bits) * Bins::kPerThread - 1; }
+
+void sort_by_window(Queue& queue, const InvertPlan& plan) {
+  Workspace workspace(as<void>(plan.workspace));
+  const u32 threads = threads_for(plan.tile_bits);
+  const u32 tiles = u32(divide_up(plan.length, i64(1) << plan.tile_bits));
+  enqueue<sort_by_window_kernel>(queue, "sort_by_window",
+                                 {tiles, threads, shared_bytes<ByWindowShared>(threads)},
+                                 1u << plan.tile_bits, invert_job(plan, workspace));
+}
+
+void write_windows(Queue& queue, const InvertPlan& plan, Address sink, int sink_bytes) {
+  Workspace workspace(as<void>(plan.workspace));
+  InvertJob job = invert_job(plan, workspace);
+  job.sink = as<void>(sink);
+  const bool on_chip = !plan.part_bits;
+  const u32 threads = on_chip ? threads_for(plan.window_bits) : kWindowPartThreads;
+  const LaunchShape shape{job.windows << plan.part_bits, threads,
+                          shared_bytes<WindowShared>(threads, on_chip)};
+  with_word_type(sink_bytes, [&](auto word) {
+    enqueue<write_windows_kernel<decltype(word)>>(queue, "write_windows", shape,
+                                                  1u << plan.window_bits, job);
+  });
+}
 
 size_t thin_bytes(const ThinPlan& plan) {
   return with_thin_job(plan, [](auto, const auto&) {});
@@ -52,16 +103,6 @@ void thin(Queue& queue, const ThinPlan& plan) {
     enqueue<choose_frequent_kernel<Word>>(queue, "choose_frequent", choose, plan.sample.size, job);
     const LaunchShape shape{plan.blocks, kThinThreads, shared_bytes<ThinShared<Word>>()};
     enqueue<thin_kernel<Word>>(queue, "thin", shape, kThinTile, job);
-  });
-}
-
-void scatter(Queue& queue, Address positions, Address values, Address sink, int sink_bytes,
-             i64 length, Gate gate) {
-  const u32 blocks = u32(divide_up(length, i64(kScatterTile)));
-  const ScatterJob job{gate, as<u32>(positions), as<u32>(values), as<void>(sink), length};
-  with_word_type(sink_bytes, [&](auto word) {
-    enqueue<scatter_kernel<decltype(word)>>(queue, "scatter", {blocks, kScatterThreads, 0},
-                                            kScatterTile, job);
   });
 }
 

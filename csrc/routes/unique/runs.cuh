@@ -327,11 +327,16 @@ class RunWriter {
 
   FS_DEVICE void number_keys(i64 begin, RunJob::Batch stripe, const Ballots& starts) const {
     const i64 last_run = i64(before_.runs) - 1;
-    if (arrays_.run_numbers) {
-      u32* numbers = as<u32>(arrays_.run_numbers) + begin;
-      for_each_key(starts, [&](int i, u32 run, bool starts_run) {
-        if (stripe.holds(i)) numbers[stripe.position(i)] = u32(last_run) + run + starts_run;
-      });
+    if (arrays_.marks) {
+      RunMarks own{0, u32(last_run)};
+      FS_UNROLL
+      for (u32 i = 0; i < kRunItems; ++i) {
+        if (i == lane_index()) own.starts = starts[i];
+        if (i < lane_index()) own.earlier_run += count_ones(starts[i]);
+      }
+      if (int(lane_index() * kWarpSize) < stripe.warp_keys) {
+        as<RunMarks>(arrays_.marks)[begin / kWarpSize + lane_index()] = own;
+      }
     } else if (arrays_.inverse) {
       i64 positions[kRunItems];
       load_positions(positions, as<void>(arrays_.order), arrays_.order_bytes, begin, stripe);

@@ -27,9 +27,9 @@ def unique(launcher: Launcher, keys: Tensor, request: RunRequest) -> Runs:
     order = launcher.scratch(length, plan.order_dtype) if plan.order_dtype else None
     search = _Search(launcher, ascending, request, tally, has_hints=True)
     gate, grouped = search.overflow_gate, None
-    if order is not None and plan.group_shift:
+    if order is not None and plan.windows:
         thinning = plan.thinning and Thinning(launcher, keys, plan.thinning, gate)
-        grouped = GroupedInverse(launcher, order, plan.group_shift, gate, thinning)
+        grouped = GroupedInverse(launcher, order, plan.windows, gate, thinning)
     if grouped and grouped.thinning:
         search.plan = search.plan._replace(shortened_length=grouped.thinning.shortened_length)
         grouped.thinning.sort(ascending, order, search.hints)
@@ -76,7 +76,6 @@ def _write_runs(
     launcher.queue.count_runs(search.plan)
     keys, length = search.keys, search.plan.length
     inverse = launcher.output(length, torch.int64) if request.inverse else None
-    run_numbers = launcher.scratch(length, torch.int32) if grouped else None
     if request.size is None:
         size, total = launcher.read(search.workspace[:1], [length])[0], None
     else:
@@ -94,9 +93,9 @@ def _write_runs(
         address_of(inverse),
         address_of(order),
         width_of(order),
-        address_of(run_numbers),
+        grouped.marks if grouped else 0,
     )
     launcher.queue.write_runs(search.plan, arrays)
-    if grouped and run_numbers is not None and inverse is not None:
-        grouped.write(run_numbers, inverse, counts)
+    if grouped and inverse is not None:
+        grouped.write(inverse, counts)
     return Runs(values, inverse, counts, index, total)

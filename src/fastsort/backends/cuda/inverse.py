@@ -5,8 +5,8 @@ from torch import Tensor
 
 from fastsort.backends.cuda.keyed import column_of
 from fastsort.backends.cuda.launcher import Launcher, address_of
-from fastsort.backends.cuda.plan.structs import Gate, ThinPlan
-from fastsort.backends.cuda.plan.unique import ThinShape
+from fastsort.backends.cuda.plan.structs import Gate, InvertPlan, ThinPlan
+from fastsort.backends.cuda.plan.unique import ThinShape, WindowShape
 from fastsort.backends.cuda.sorting import sort_vector
 
 
@@ -35,50 +35,37 @@ class Thinning:
 
 
 class GroupedInverse:
-    """A random 8-byte write reads and writes a whole sector of device memory. That costs more than
-    one pass which brings the writes to each sector together in time."""
+    """A random 8-byte write costs a whole sector. It is cheaper to sort the writes by window, and
+    put each window together on chip."""
 
     def __init__(
         self,
         launcher: Launcher,
         order: Tensor,
-        shift: int,
+        shape: WindowShape,
         gate: Gate | None,
         thinning: Thinning | None,
     ) -> None:
-        self._launcher, self._order, self._shift = launcher, order, shift
-        self.thinning = thinning
-        length = thinning.shortened_length if thinning else 0
-        self._gate = (gate or Gate(0, 0))._replace(length=length)
+        self._launcher, self.thinning = launcher, thinning
+        gate = (gate or Gate(0, 0))._replace(length=thinning.shortened_length if thinning else 0)
+        plan = InvertPlan(order.numel(), gate, *shape, 0, order.data_ptr())
+        self._workspace = launcher.scratch(launcher.target.kernels.invert_bytes(plan), torch.uint8)
+        self.marks = self._workspace.data_ptr()
+        self._plan = plan._replace(workspace=self.marks)
 
-    def write(self, run_numbers: Tensor, inverse: Tensor, counts: Tensor | None) -> None:
-        """`inverse[order] = run_numbers`, and the part of the keys that were set aside."""
-        launcher, length = self._launcher, inverse.numel()
-        launcher.note("grouped inverse", "the inverse's writes are grouped so that they meet in L2")
-        positions, numbers = (launcher.scratch(length, torch.uint32) for _ in range(2))
-        sort_vector(
-            launcher,
-            self._order.view(torch.uint32),
-            positions,
-            numbers,
-            payloads=run_numbers,
-            low_bit=self._shift,
-            gate=self._gate,
-        )
+    def write(self, inverse: Tensor, counts: Tensor | None) -> None:
+        """Write the inverse from the marks, and the part of the keys that were set aside."""
+        launcher, plan, thinning = self._launcher, self._plan, self.thinning
+        launcher.note("grouped inverse", "the inverse is put together on chip, a window at a time")
+        launcher.queue.sort_by_window(plan)
 
-        def scatter(sink: Tensor, gate: Gate) -> None:
-            launcher.queue.scatter(
-                *map(address_of, (positions, numbers, sink)),
-                sink.element_size(),
-                length,
-                gate,
-            )
+        def write_windows(sink: Tensor, gate: Gate | None) -> None:
+            plan_now = plan._replace(gate=gate)
+            launcher.queue.write_windows(plan_now, sink.data_ptr(), sink.element_size())
 
-        if not self.thinning:
-            scatter(inverse, self._gate)
-            return
-        scatter(inverse, self.thinning.whole_gate)
-        thinned_inverse = run_numbers  # The sort has finished with it.
-        scatter(thinned_inverse, self.thinning.thinned_gate)
-        arrays = map(address_of, (thinned_inverse, inverse, counts))
-        launcher.queue.restore(self.thinning.plan, *arrays, 0 if counts is None else counts.numel())
+        write_windows(inverse, thinning.whole_gate if thinning else plan.gate)
+        if thinning:
+            thinned_inverse = launcher.scratch(plan.length, torch.uint32)
+            write_windows(thinned_inverse, thinning.thinned_gate)
+            arrays = map(address_of, (thinned_inverse, inverse, counts))
+            launcher.queue.restore(thinning.plan, *arrays, 0 if counts is None else counts.numel())

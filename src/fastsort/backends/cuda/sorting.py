@@ -259,7 +259,6 @@ def sort_vector(
     *,
     payloads: Tensor | None = None,
     descending: bool = False,
-    low_bit: int = 0,
     gate: Gate | None = None,
     run_hints: int = 0,
 ) -> None:
@@ -277,7 +276,6 @@ def sort_vector(
         sorted_keys is not None,
         0 if sorted_payloads is None else sorted_payloads.nbytes // length,
         0 if payloads is None else payloads.nbytes // length,
-        low_bit,
     ).run(
         launcher,
         1,

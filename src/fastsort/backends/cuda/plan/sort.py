@@ -51,7 +51,6 @@ class Problem(NamedTuple):
     writes_keys: bool
     written_payload_bytes: int
     given_payload_bytes: int = 0
-    low_bit: int = 0
     segments: int = 0
     offset_bytes: int = 0
     selection: Selection | None = None
@@ -93,19 +92,19 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
     if problem.segments:
         return _ragged(target, problem, plan)
     is_large = problem.keys >= target.tuning.transpose_keys
-    on_chip = length <= block_capacity(target, problem.key.bytes, staged) and not problem.low_bit
+    on_chip = length <= block_capacity(target, problem.key.bytes, staged)
     if problem.selection and (selecting := plan_selection(target, plan, on_chip)):
         return (
             selecting._replace(source=dense(length))
             if is_large and source.group_bits
             else selecting
         )
-    if length <= target.tuning.network_length and not staged and not problem.low_bit:
+    if length <= target.tuning.network_length and not staged:
         width_bits = max(1, bits_for(length))
         tiles = divide_up(rows << width_bits, target.kernels.ROW_TILE_KEYS)
         return plan._replace(network=NetworkPlan(min(tiles, _MOST_BLOCKS), width_bits))
 
-    slices = None if problem.low_bit else plan_slices(target, plan)
+    slices = plan_slices(target, plan)
     strides_serve = on_chip or slices
     transposes = is_large or not strides_serve
     if transposes and source.group_bits:
@@ -123,7 +122,7 @@ def plan_sort(target: Target, problem: Problem) -> SortPlan:
         return plan._replace(route=SortRoute.TWO_PASS)
 
     plan = plan._replace(route=SortRoute.SWEEP, sweep=_sweep(target, problem, carried))
-    if not problem.low_bit and (buckets := plan_buckets(target, plan)):
+    if buckets := plan_buckets(target, plan):
         return plan._replace(route=SortRoute.BUCKETS, buckets=buckets)
     return plan
 
@@ -214,7 +213,7 @@ def _sweep(target: Target, problem: Problem, carried: int) -> SweepPlan:
     grid, tiles = _sweep_grid(target, problem, carried)
     wide = problem.layouts.length >= min(target.tuning.wide_counter_keys, _LIMITS.wide_counter_keys)
     histogram_blocks = min(target.resident_blocks(grid.threads, 0), tiles)
-    return SweepPlan(grid, histogram_blocks, wide, problem.low_bit)
+    return SweepPlan(grid, histogram_blocks, wide)
 
 
 def plan_sample(target: Target, keys: int) -> SamplePlan:

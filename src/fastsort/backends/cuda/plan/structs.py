@@ -47,7 +47,6 @@ class SweepPlan(NamedTuple):
     grid: Grid
     histogram_blocks: int
     wide_counters: bool
-    low_bit: int
 
 
 class NetworkPlan(NamedTuple):
@@ -236,4 +235,14 @@ class RunArrays(NamedTuple):
     inverse: int
     order: int
     order_bytes: int
-    run_numbers: int
+    marks: int
+
+
+class InvertPlan(NamedTuple):
+    length: int
+    gate: Gate | None
+    tile_bits: int
+    window_bits: int
+    part_bits: int
+    workspace: int
+    order: int

@@ -53,8 +53,10 @@ class Tuning(NamedTuple):
     """From this many keys, strided rows that a block would sort are transposed first."""
     tally_entries: int = 1 << 20
     """The largest table in which `unique` counts integers, in place of sorting them."""
-    grouped_inverse_keys: int = 1 << 24
+    grouped_inverse_keys: int = 1 << 22
     """From this many keys, the writes of an inverse are grouped so that they meet in L2."""
+    thinning_keys: int = 1 << 24
+    """From this many, a sample also looks for frequent keys."""
     thinning_percent: int = 30
     """If frequent keys make up this much of such an input, only one copy of each is sorted."""
     wide_counter_keys: int = 1 << 30
@@ -96,6 +98,6 @@ KNOBS = {
         (64, 128, 256), (("sort", "float32", (1 << 16, 128)), ("sort", "float32", (1 << 15, 256)))
     ),
     "block_length": Knob((8192, 16384), (("sort", "float32", (1024, 12000)),)),
-    "grouped_inverse_keys": Knob((1 << 24, _NEVER), ("ids",)),
+    "grouped_inverse_keys": Knob((1 << 22, 1 << 24, _NEVER), ("ids",)),
     "thinning_percent": Knob((30, 100), ("ids",)),
 }
