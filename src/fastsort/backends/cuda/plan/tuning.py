@@ -54,11 +54,11 @@ class Tuning(NamedTuple):
     tally_entries: int = 1 << 20
     """The largest table in which `unique` counts integers, in place of sorting them."""
     grouped_inverse_keys: int = 1 << 22
-    """From this many keys, the writes of an inverse are grouped so that they meet in L2."""
+    """From this many keys, an inverse is put together on chip, a window at a time."""
     thinning_keys: int = 1 << 24
-    """From this many, a sample also looks for frequent keys."""
+    """From this many, a sample of such an input looks for frequent keys."""
     thinning_percent: int = 30
-    """If frequent keys make up this much of such an input, only one copy of each is sorted."""
+    """If frequent keys make up this much of it, only one copy of each is sorted."""
     wide_counter_keys: int = 1 << 30
     """From this length, look-back words have 64 bits. It can only be lowered, to test them."""
     wide_index_keys: int = (1 << 32) + 1
