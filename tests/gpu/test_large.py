@@ -85,6 +85,17 @@ def test_keys_that_mostly_share_a_digit(cuda_target, power, dtype, shared_bytes)
     assert_stably_sorted(keys, *fastsort.sort(make_crowded(keys, shared_bytes)))
 
 
+@pytest.mark.parametrize("power", [24, 26, 28], ids=["narrow", "wide", "beyond shared memory"])
+def test_an_inverse_with_each_kind_of_window(cuda_target, power):
+    keys = fill_randomly(
+        allocate_keys(cuda_target, length_over(cuda_target, power), torch.int32, 24)
+    )
+    values, inverse = fastsort.unique(keys, return_inverse=True)
+    assert (values[:-1] < values[1:]).all()
+    for chunk in chunks(len(keys)):
+        assert torch.equal(values[inverse[chunk]], keys[chunk])
+
+
 def test_a_count_over_32_bits(cuda_target):
     keys = allocate_keys(cuda_target, length_over(cuda_target, 32), torch.uint8, 1)
     for chunk in chunks(len(keys)):
