@@ -151,6 +151,7 @@ constexpr u32 kMostCells = 4096;
 // The plan chooses the threads.
 template <class Word>
 constexpr int kChooseItems = sizeof(Word) == 8 ? 9 : 11;
+constexpr u32 kChooseThreadBound = kSorterThreadBound<u64>;  // A 32-bit key has an index beside it.
 
 constexpr u32 kTileThreads = 512;
 // As many as 64 registers hold, and 64 KB of shared memory.

@@ -170,7 +170,9 @@ class BlockSorter {
         move(i, scale.fraction(key) / 2 + (key == pivot ? among_copies : key < pivot ? 0 : 0x8000));
       });
     } else {
-      OwnStripe(length).for_all([&](int i) { move(i, scale.fraction(items[i].key)); });
+      scale.simplify([&](const auto& map) {
+        OwnStripe(length).for_all([&](int i) { move(i, map.fraction(items[i].key)); });
+      });
     }
     sync_block();
   }

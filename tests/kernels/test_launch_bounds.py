@@ -28,3 +28,4 @@ def test_64_kb_hold_fewer_threads_of_wide_keys_than_their_bound():
     kernels = load("_emulator")
     assert kernels.block_footprint(8, 0, 768)[1] > 64 << 10
     assert kernels.select_footprint(8, 768)[1] > 64 << 10
+    assert kernels.choose_footprint(4, 1, 768)[1] > 64 << 10

@@ -291,7 +291,7 @@ FS_DEVICE bool begin_sort(const Job& job) {
 }
 
 template <class Word>
-FS_KERNEL(kMaxSorterThreads, 1)
+FS_KERNEL(kChooseThreadBound, 1)
 choose_splitters_kernel(FS_PARAMETER Job job) {
   if (job.is_first_level() ? !begin_sort(job) : is_closed({&job.state->buckets, 1})) return;
   ChooseBlock<Word>(job).run();
