@@ -7,7 +7,7 @@ import torch
 
 from fastsort.backends.cuda.plan.sort import block_capacity, plan_sample
 from fastsort.backends.cuda.plan.structs import SamplePlan
-from fastsort.backends.cuda.plan.target import Target, bits_for
+from fastsort.backends.cuda.plan.target import Target
 from fastsort.keys import narrowest_index_dtype
 
 _LEAST_TALLY_ENTRIES = 4096
