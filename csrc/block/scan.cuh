@@ -47,6 +47,18 @@ FS_DEVICE T block_exclusive_sum(T value, T* partials) {
   return warp_sum(exchange_among_warps(inclusive, partials, warp_index())) + inclusive - value;
 }
 
+struct BlockSums {
+  u32 before;  // Over the threads before this one.
+  u32 total;
+};
+
+FS_DEVICE BlockSums block_sums(u32 value, u32* partials) {
+  const u32 inclusive = warp_inclusive_sum(value);
+  const u32 of_warp = exchange_among_warps(inclusive, partials, block_warps());
+  return {warp_sum(lane_index() < warp_index() ? of_warp : 0) + inclusive - value,
+          warp_sum(of_warp)};
+}
+
 template <class T>
 FS_DEVICE T block_sum(T value, T* partials) {
   return warp_sum(exchange_among_warps(warp_sum(value), partials, block_warps()));

@@ -102,11 +102,7 @@ class BoolSplit {
 
   // Returns how many of the tile's keys sort first. Positions past its end come last.
   FS_DEVICE u32 stage(u32 word) const {
-    const u32 own = count_ones(word);
-    const u32 inclusive = warp_inclusive_sum(own);
-    const u32 of_warp = exchange_among_warps(inclusive, shared_.partials, block_warps());
-    const u32 firsts = warp_sum(of_warp);
-    const u32 before = warp_sum(lane_index() < warp_index() ? of_warp : 0) + inclusive - own;
+    const auto [before, firsts] = block_sums(count_ones(word), shared_.partials);
     const Stripe<kWarpSize> stripe(kBoolTile);
     FS_UNROLL
     for (u32 i = 0; i < kWarpSize; ++i) {

@@ -198,16 +198,13 @@ class WindowBlock {
     shared_.first_runs[thread_index()] = share.first_run;
     shared_.map.clear();
     // One scan counts both the entries and the tiles that have any.
-    const u32 own = keys << kTileCountBits | (keys != 0);
-    const u32 inclusive = warp_inclusive_sum(own);
-    const u32 of_warp = exchange_among_warps(inclusive, shared_.partials, block_warps());
-    const u32 before = warp_sum(lane_index() < warp_index() ? of_warp : 0) + inclusive - own;
+    const auto [before, total] = block_sums(keys << kTileCountBits | (keys != 0), shared_.partials);
     const int capacity = block_threads() * kWindowItems;
     const u32 source = ((first_tile + thread_index()) << job_.plan.tile_bits) + share.begin;
 
     int position = before >> kTileCountBits;
     FS_NO_UNROLL
-    for (int left = warp_sum(of_warp) >> kTileCountBits; left > 0; left -= capacity) {
+    for (int left = total >> kTileCountBits; left > 0; left -= capacity) {
       const int begin = max(position, 0);
       const int end = min(position + int(keys), capacity);
       if (begin < end)
