@@ -152,3 +152,4 @@ def test_setting_frequent_keys_aside_saves_bytes(counted):
         with override(**THINNING, bucket_keys=0, thinning_percent=percent):
             costs.append(bytes_per_key(counted.launches(counted.check_inverse, keys), keys))
     assert costs[0] < 0.95 * costs[1]
+    assert costs[0] < 80 and costs[1] < 87  # The ratio alone would let both grow.
